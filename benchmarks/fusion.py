@@ -10,13 +10,13 @@ from pathlib import Path
 
 import torch
 
+from palm_edge.calib.accuracy.error_rates import ErrorCurve
+from palm_edge.calib.accuracy.scoring import Pairing, load_pair
 from palm_edge.calib.datasets import read_dataset
-from palm_edge.calib.error_rates import ErrorCurve
-from palm_edge.calib.scoring import Pairing, load_pair
 from palm_edge.calib.splits import check_disjoint
 from palm_edge.models.fnet import CrossModalSelection
 from palm_edge.models.presets import PRESETS
-from palm_edge.runtime.embedding import crop_view, embedder_inputs
+from palm_edge.runtime.recognition.embedding import crop_view, embedder_inputs
 from palm_edge.training.crops import Palms
 from palm_edge.training.embedding import EmbedderObjective
 from palm_edge.training.loop import Schedule, data_digest, fit

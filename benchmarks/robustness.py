@@ -14,11 +14,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from palm_edge.calib.accuracy.scoring import load_pair
 from palm_edge.calib.datasets import read_dataset
-from palm_edge.calib.scoring import load_pair
 from palm_edge.runtime import Recognizer
 from palm_edge.runtime.images import read_image
-from palm_edge.runtime.windows import to_grey
+from palm_edge.runtime.recognition.windows import to_grey
 
 RNG = np.random.default_rng(0)
 

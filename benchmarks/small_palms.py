@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
+from palm_edge.calib.accuracy.error_rates import ErrorCurve
+from palm_edge.calib.accuracy.scoring import Pairing, load_pair
 from palm_edge.calib.datasets import read_dataset
-from palm_edge.calib.error_rates import ErrorCurve
-from palm_edge.calib.scoring import Pairing, load_pair
 from palm_edge.runtime import Recognizer, Template
-from palm_edge.runtime.embedding import crop_view, embedder_inputs
-from palm_edge.runtime.line_codes import pack
+from palm_edge.runtime.recognition.embedding import crop_view, embedder_inputs
+from palm_edge.runtime.recognition.line_codes import pack
 
 SIDES = (12, 16, 20, 24, 32, 48)
 IMPOSTORS_PER_PROBE = 6

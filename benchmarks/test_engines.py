@@ -14,12 +14,12 @@ import pytest
 from palm_edge.engines.engine import PRECISIONS
 from palm_edge.engines.errors import PalmEdgeError
 from palm_edge.engines.load import BACKENDS, load_engine, usable_gpu
-from palm_edge.engines.timing import RUNS, WARM_UP_RUNS, time_with_events
+from palm_edge.engines.profiling.timing import RUNS, WARM_UP_RUNS, time_with_events
 from palm_edge.runtime import Recognizer
-from palm_edge.runtime.model_files import BUNDLED, ModelFiles
-from palm_edge.runtime.probes import embed_shrunken, record_inputs
+from palm_edge.runtime.model.files import BUNDLED, ModelFiles
+from palm_edge.runtime.model.probes import embed_shrunken, record_inputs
+from palm_edge.runtime.recognition.windows import upright
 from palm_edge.runtime.simulated import SimulatedHand, SimulatedRig
-from palm_edge.runtime.windows import upright
 
 HANDS = 16
 GRAPHS = [

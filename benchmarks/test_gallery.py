@@ -13,7 +13,7 @@ from palm_edge.runtime.gallery.edit import PALMS_PER_PAGE
 from palm_edge.runtime.gallery.gallery import COARSEST_STAMP_S
 from palm_edge.runtime.gallery.index import Head, Index, Page, Palm
 from palm_edge.runtime.matcher import SHORTLIST_PALMS, Matcher
-from palm_edge.runtime.template import DESCRIPTOR_SIZE, Template
+from palm_edge.runtime.recognition.template import DESCRIPTOR_SIZE, Template
 
 SITE_PALMS = 10_000
 

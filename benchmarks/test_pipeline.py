@@ -28,7 +28,8 @@ from palm_edge.runtime.gallery import Gallery
 from palm_edge.runtime.matcher import Matcher
 from palm_edge.runtime.simulated import SimulatedHand, SimulatedRig
 from palm_edge.runtime.simulated.cameras import EMPTY_FRAMES, MOVING_FRAMES
-from palm_edge.runtime.sinks import Audit, JsonLines, Sink
+from palm_edge.runtime.sinks import Sink
+from palm_edge.runtime.sinks.base import Audit, JsonLines
 
 FPS, BUDGET_MS, SECONDS = 30, 33, 30
 RIG = SimulatedRig()

@@ -18,19 +18,19 @@ import cv2
 import numpy as np
 import pytest
 
+from palm_edge.calib.accuracy.distractors import distractor_templates
+from palm_edge.calib.accuracy.scoring import embed_samples, load_pair
+from palm_edge.calib.accuracy.trial_gallery import trial_gallery
 from palm_edge.calib.bench import FrameToName, filled, simulated_workload
-from palm_edge.calib.distractors import distractor_templates
 from palm_edge.calib.manifest import read_manifest
-from palm_edge.calib.scoring import embed_samples, load_pair
-from palm_edge.calib.trial_gallery import trial_gallery
-from palm_edge.engines.cpu import CpuEngine
+from palm_edge.engines.cpu.runner import CpuEngine
 from palm_edge.runtime import Recognizer
 from palm_edge.runtime.gallery import index
 from palm_edge.runtime.matcher import Matcher
-from palm_edge.runtime.model_files import ModelFiles
+from palm_edge.runtime.model.files import ModelFiles
+from palm_edge.runtime.recognition.windows import shrink, to_grey, upright
 from palm_edge.runtime.simulated import SimulatedRig
 from palm_edge.runtime.sources import Pair
-from palm_edge.runtime.windows import shrink, to_grey, upright
 
 PALMS = 10_000
 CALLS = 200

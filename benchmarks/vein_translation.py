@@ -15,13 +15,13 @@ from pathlib import Path
 
 import numpy as np
 
+from palm_edge.calib.accuracy.scoring import load_pair
 from palm_edge.calib.datasets import read_dataset
 from palm_edge.calib.mask_overlap import ir_box_by_overlap
-from palm_edge.calib.rig_fit import fit_rig
-from palm_edge.calib.scoring import load_pair
+from palm_edge.calib.rig.fit import fit_rig
 from palm_edge.engines.errors import PalmEdgeError
 from palm_edge.runtime import Recognizer
-from palm_edge.runtime.windows import Pyramid
+from palm_edge.runtime.recognition.windows import Pyramid
 
 METHODS = ("truth", "calibration", "detection", "disparity head", "mask overlap", "no translation")
 

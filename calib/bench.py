@@ -14,18 +14,18 @@ import numpy as np
 
 from ..engines.errors import PalmEdgeError
 from ..engines.parity import load_probes
-from ..engines.runner import TensorRtEngine
-from ..engines.timing import RUNS, EventTimes, time_with_events
+from ..engines.profiling.timing import RUNS, EventTimes, time_with_events
+from ..engines.tensorrt.runner import TensorRtEngine
 from ..runtime.geometry import Box
 from ..runtime.latency import TOTAL, Stopwatch
 from ..runtime.matcher import Matcher
+from ..runtime.recognition.template import Template
 from ..runtime.simulated import SimulatedHand, SimulatedRig
 from ..runtime.sources import Pair
-from ..runtime.template import Template
-from .trial_gallery import Enrolment, trial_gallery
+from .accuracy.trial_gallery import Enrolment, trial_gallery
 
 if TYPE_CHECKING:
-    from ..runtime.recognizer import Recognizer
+    from ..runtime.recognition.recognizer import Recognizer
 
 PERCENTILES = (50, 95, 99)
 WARM_UP_FRAMES = 10

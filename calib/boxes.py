@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..runtime.images import read_image
-from ..runtime.recognizer import Recognizer
+from ..runtime.recognition.recognizer import Recognizer
 from .manifest import Sample
 from .mask_overlap import ir_box_by_overlap
 from .progress import progress

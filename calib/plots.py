@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ..engines.errors import PalmEdgeError
-from .error_rates import ErrorCurve
-from .scoring import PairScores
+from .accuracy.error_rates import ErrorCurve
+from .accuracy.scoring import PairScores
 
 try:
     from matplotlib.figure import Figure

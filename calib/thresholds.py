@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from ..engines.errors import PalmEdgeError
 from ..runtime.geometry import Box, Image
-from ..runtime.matching import kinds_of, raw_scores
-from ..runtime.recognizer import BPFNET_MIN_SIZE, FULL_SIZE, Recognizer
-from ..runtime.template import Template
-from ..runtime.thresholds import LOOSEST_RATE, Tail, deviations
+from ..runtime.model.thresholds import LOOSEST_RATE, Tail, deviations
+from ..runtime.recognition.recognizer import BPFNET_MIN_SIZE, FULL_SIZE, Recognizer
+from ..runtime.recognition.scoring import kinds_of, raw_scores
+from ..runtime.recognition.template import Template
+from .accuracy.scoring import load_pair, read_pair
 from .manifest import Sample
 from .progress import progress
-from .scoring import load_pair, read_pair
 
 MIN_PALMS, MIN_PAIRS = 8, 400
 # A quantile counts as measured when this many scores lie above it.

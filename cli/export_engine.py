@@ -9,7 +9,7 @@ import typer
 
 from ..engines.errors import PalmEdgeError
 from .extras import extra
-from .measuring_options import ModelOutOption
+from .options.measuring import ModelOutOption
 
 app = typer.Typer(add_completion=False)
 
@@ -44,11 +44,11 @@ def export_engine(
     """Write a model folder, with TensorRT engines where TensorRT or TensorRT-RTX is installed."""
     from ..engines.engine import PRECISIONS
     from ..engines.export import Destination, export_graph
+    from ..engines.graph.ranges import Ranges
     from ..engines.load import check_choice
-    from ..engines.ranges import Ranges
-    from ..runtime.model_copy import copy_model, default_folder
-    from ..runtime.model_files import UNBUNDLED, ModelFiles
-    from ..runtime.probes import ensure_probes
+    from ..runtime.model.copy import copy_model, default_folder
+    from ..runtime.model.files import UNBUNDLED, ModelFiles
+    from ..runtime.model.probes import ensure_probes
 
     check_choice("precision", precision, PRECISIONS)
     destination = Destination.choose(backend, target or [])

@@ -18,9 +18,10 @@ app = typer.Typer(
 )
 calibrate = typer.Typer(help="Fit the rig, the thresholds or INT8 ranges to your site.")
 app.add_typer(calibrate, name="calibrate", no_args_is_help=True)
-for found in pkgutil.iter_modules(commands.__path__):
-    group = calibrate if found.name.startswith("calibrate_") else app
-    group.add_typer(importlib.import_module(f"{commands.__name__}.{found.name}").app)
+for found in pkgutil.walk_packages(commands.__path__, f"{commands.__name__}."):
+    if not found.ispkg:
+        group = calibrate if ".calibrate." in found.name else app
+        group.add_typer(importlib.import_module(found.name).app)
 
 
 def launch(program: typer.Typer) -> None:

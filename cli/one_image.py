@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from ..engines.errors import PalmEdgeError
-from ..runtime.door import decide_once
+from ..runtime.door.door import decide_once
 from ..runtime.events import Event
 from ..runtime.latency import TOTAL
 from ..runtime.matcher import NOT_ENROLLED
 from ..runtime.pair_reader import PairReader
-from ..runtime.sinks import Audit
+from ..runtime.sinks.base import Audit
 from ..runtime.sources.stills import Still
 from .terminal_setup import open_matcher, standard_output
 

@@ -10,9 +10,10 @@ import cv2
 
 from ..runtime.gallery import Gallery
 from ..runtime.matcher import Matcher
-from ..runtime.recognizer import Recognizer
+from ..runtime.recognition.recognizer import Recognizer
 from ..runtime.rig import RigCalibration, default_rig_path
-from ..runtime.sinks import JsonLines, Sink
+from ..runtime.sinks import Sink
+from ..runtime.sinks.base import JsonLines
 
 
 @contextmanager

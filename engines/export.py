@@ -6,16 +6,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .builder import build_engine, known_targets
+from .cuda.gpu import Gpu
 from .errors import PalmEdgeError
 from .files import write_atomically
-from .gpu import Gpu
-from .install import exported_path, install, plugin_first
-from .libraries import RTX, TENSORRT, installed_backends
+from .graph.ranges import has_ranges
+from .graph.variants import at_precision
 from .load import BACKENDS, EMULATED, check_choice, load_engine, usable_gpu
-from .ranges import has_ranges
-from .recipe import Recipe, recipes
-from .variants import at_precision
+from .tensorrt.builder import build_engine, known_targets
+from .tensorrt.install import exported_path, install, plugin_first
+from .tensorrt.libraries import RTX, TENSORRT, installed_backends
+from .tensorrt.recipe import Recipe, recipes
 
 log = logging.getLogger(__name__)
 

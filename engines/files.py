@@ -12,8 +12,8 @@ def digest(data: bytes) -> str:
 
 
 def source_digest(names: Iterable[str]) -> str:
-    """Of these files in this package."""
-    return digest(b"".join(Path(__file__).with_name(name).read_bytes() for name in names))
+    """Digest of source files, given by their paths under `engines/`."""
+    return digest(b"".join((Path(__file__).parent / name).read_bytes() for name in names))
 
 
 def write_atomically(path: Path, data: bytes) -> None:

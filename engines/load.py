@@ -4,13 +4,13 @@ import logging
 from functools import cache
 from pathlib import Path
 
-from .cpu import CpuEngine
-from .cpu_install import open_int8_engine
+from .cpu.install import open_int8_engine
+from .cpu.runner import CpuEngine
+from .cuda.gpu import Gpu, find_gpu
 from .engine import PRECISIONS, Engine
 from .errors import PalmEdgeError
-from .gpu import Gpu, find_gpu
-from .libraries import MODULES, TENSORRT, import_tensorrt, installed_backends
-from .ranges import Ranges, ranges_path
+from .graph.ranges import Ranges, ranges_path
+from .tensorrt.libraries import MODULES, TENSORRT, import_tensorrt, installed_backends
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def usable_gpu(backend: str | None = None) -> tuple[Gpu, str] | None:
         if backend:
             raise PalmEdgeError(f"the {backend} back end needs an NVIDIA GPU and there is none; use cpu")
         return None
-    from .device import open_device
+    from .cuda.device import open_device
 
     *others, last = [backend] if backend else installed_backends() or [TENSORRT]
     chosen = next((name for name in others if _imports(name)), last)
@@ -71,7 +71,7 @@ def _imports(backend: str) -> bool:
 def _on_gpu(graph: Path, precision: str | None, backend: str | None) -> Engine | None:
     if not (found := usable_gpu(backend)):
         return None
-    from .install import RefusedError, open_engine
+    from .tensorrt.install import RefusedError, open_engine
 
     gpu, backend = found
     if precision is None:
@@ -96,8 +96,8 @@ def _on_cpu(graph: Path, precision: str | None) -> Engine:
 
 
 def _emulated(graph: Path, precision: str) -> Engine:
+    from .graph.variants import at_precision, on_cpu
     from .parity import check_parity
-    from .variants import at_precision, on_cpu
 
     engine = on_cpu(at_precision(graph, precision), precision)
     check_parity(engine, graph)

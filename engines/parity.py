@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .cpu import CpuEngine
+from .cpu.runner import CpuEngine
 from .engine import PRECISIONS, Engine, Inputs, Tensors
 from .errors import PalmEdgeError
 from .files import write_atomically

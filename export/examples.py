@@ -7,11 +7,11 @@ import torch
 from numpy.typing import NDArray
 
 from ..models.checkpoint import Checkpoint
-from ..runtime.detection import refiner_window
-from ..runtime.embedding import embedder_inputs, palm_view
-from ..runtime.one_pass import fitted_frame, shared_features
+from ..runtime.recognition.detection import refiner_window
+from ..runtime.recognition.embedding import embedder_inputs, palm_view
+from ..runtime.recognition.one_pass import fitted_frame, shared_features
+from ..runtime.recognition.windows import Pyramid, letterbox
 from ..runtime.simulated import SimulatedHand, SimulatedRig
-from ..runtime.windows import Pyramid, letterbox
 
 Inputs = dict[str, NDArray[Any]]
 

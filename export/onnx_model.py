@@ -12,13 +12,13 @@ import onnxsim
 import torch
 from torch import nn
 
-from ..engines.cpu import CpuEngine
+from ..engines.cpu.runner import CpuEngine
 from ..engines.errors import PalmEdgeError
-from ..engines.roi_align import OPSET, attach_standard_form
+from ..engines.graph.roi_align import OPSET, attach_standard_form
 from ..models.checkpoint import Checkpoint, digest
 from ..models.presets import PRESETS
-from ..runtime.model_files import ModelFiles, write_facts
-from ..runtime.template import RECIPE
+from ..runtime.model.files import ModelFiles, write_facts
+from ..runtime.recognition.template import RECIPE
 from .examples import Inputs, example_inputs
 
 OUTPUTS = {

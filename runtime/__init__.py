@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ..engines.errors import PalmEdgeError
     from .geometry import Box
-    from .reading import Reading
-    from .recognizer import Recognizer
-    from .template import Template
+    from .recognition.reading import Reading
+    from .recognition.recognizer import Recognizer
+    from .recognition.template import Template
 
 __all__ = ["Box", "PalmEdgeError", "Reading", "Recognizer", "Template"]
 
@@ -17,4 +17,4 @@ def __getattr__(name: str) -> Any:
     """Imported on first use, so that `--help` does not wait for OpenCV and ONNX Runtime."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(".recognizer", __name__), name)
+    return getattr(import_module(".recognition.recognizer", __name__), name)

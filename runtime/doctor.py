@@ -7,17 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ..engines.cache import StoredEngine, cache_folder, writable_cache
-from ..engines.device import open_device
+from ..engines.cuda.device import open_device
+from ..engines.cuda.gpu import JETSON_RELEASE, find_gpu
 from ..engines.engine import one_line
 from ..engines.errors import PalmEdgeError
-from ..engines.gpu import JETSON_RELEASE, find_gpu
-from ..engines.kernel import compile_kernel
-from ..engines.libraries import RTX, TENSORRT, import_tensorrt, installed_backends
+from ..engines.graph.ranges import Ranges
 from ..engines.load import load_engine, usable_gpu
 from ..engines.parity import load_probes
-from ..engines.ranges import Ranges
-from . import cameras
-from .model_files import ModelFiles
+from ..engines.tensorrt.kernel import compile_kernel
+from ..engines.tensorrt.libraries import RTX, TENSORRT, import_tensorrt, installed_backends
+from .model.files import ModelFiles
+from .sources import v4l2
 
 OK, NOTE, PROBLEM = "ok", "note", "problem"
 PACKAGES = ("palm-edge", "numpy", "onnx", "onnxruntime", "cuda-bindings", "pycuda", "torch")
@@ -102,11 +102,11 @@ def _opencv() -> Lines:
 
 
 def _cameras() -> Lines:
-    if not cameras.video_nodes():
-        yield NOTE, cameras.what_to_type()
-    for node in cameras.video_nodes():
+    if not v4l2.video_nodes():
+        yield NOTE, v4l2.what_to_type()
+    for node in v4l2.video_nodes():
         try:
-            device = cameras.query(node)
+            device = v4l2.query(node)
         except PermissionError:
             yield PROBLEM, f"{node} may not be opened; add this user to the group video"
         except OSError as error:

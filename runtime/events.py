@@ -8,10 +8,10 @@ from datetime import datetime, timezone
 from enum import Enum
 from typing import TYPE_CHECKING, Literal
 
-from .problems import Problem
+from .recognition.problems import Problem
 
 if TYPE_CHECKING:  # `relay-off` must not wait for OpenCV.
-    from .reading import Reading
+    from .recognition.reading import Reading
     from .sources.pair import Origin, Pair
 
 Outcome = Literal["match", "no_match", "retry"]

@@ -10,11 +10,11 @@ from .gallery import Gallery
 from .gallery.index import Index, Palm
 from .gallery.kept_model import keep_model
 from .gallery.names import clean_groups, clean_name
-from .problems import Problem
-from .template import Template
+from .recognition.problems import Problem
+from .recognition.template import Template
 
 if TYPE_CHECKING:
-    from .recognizer import Recognizer
+    from .recognition.recognizer import Recognizer
 
 VERIFY_FALSE_MATCH_RATE = 1e-5
 STRANGER_RATE = 1e-3

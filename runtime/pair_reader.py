@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from .geometry import Box
-from .problems import Problem
-from .reading import Reading
-from .recognizer import Recognizer
+from .recognition.problems import Problem
+from .recognition.reading import Reading
+from .recognition.recognizer import Recognizer
 from .sources import Pair
 
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from palm_edge.runtime.gallery import Gallery
-from palm_edge.runtime.template import DESCRIPTOR_SIZE, Template
+from palm_edge.runtime.recognition.template import DESCRIPTOR_SIZE, Template
 
 MODEL = "stand-in"
 CODE_BYTES = 1500

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 
-from palm_edge.runtime.template import Template
+from palm_edge.runtime.recognition.template import Template
 
 
 class PixelRecognizer:

@@ -17,14 +17,14 @@ from palm_edge.runtime.door import Door
 from palm_edge.runtime.geometry import Box
 from palm_edge.runtime.pair_reader import PairReader
 from palm_edge.runtime.pipeline import Pipeline
-from palm_edge.runtime.problems import Problem
-from palm_edge.runtime.reading import Reading
+from palm_edge.runtime.recognition.problems import Problem
+from palm_edge.runtime.recognition.reading import Reading
+from palm_edge.runtime.recognition.template import Template
 from palm_edge.runtime.sinks import Sink
 from palm_edge.runtime.sources import Pair
 from palm_edge.runtime.sources.feed import Feed
 from palm_edge.runtime.sources.live import Live
 from palm_edge.runtime.sources.pair import Recorded
-from palm_edge.runtime.template import Template
 
 NOBODY, FIRST, SECOND, STRANGER = 0, 1, 2, 9
 NAMES = {FIRST: "simulated-1", SECOND: "simulated-2"}

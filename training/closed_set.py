@@ -15,7 +15,7 @@ from ..engines.errors import PalmEdgeError
 from ..models.lpcanet import LPCANet, LpcaSizes
 from ..runtime.geometry import Floats
 from ..runtime.images import read_image
-from ..runtime.windows import to_grey
+from ..runtime.recognition.windows import to_grey
 from .camera_effects import relight, smooth_noise
 from .crops import STORED_SIDE, random_pose, stored_crop, warp
 from .embedding import stacked

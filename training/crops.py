@@ -12,7 +12,7 @@ from numpy.random import Generator
 from ..calib.manifest import Sample
 from ..runtime.geometry import Box, Floats, Image, stretch_matrix
 from ..runtime.images import read_image
-from ..runtime.windows import Pyramid, Window, shrink, upright
+from ..runtime.recognition.windows import Pyramid, Window, shrink, upright
 from .camera_effects import blur, capture, log_uniform, motion_blur, relight, smooth_noise
 
 STORED_SIDE = 112

@@ -23,7 +23,7 @@ from ..models.dnet import (
 )
 from ..runtime.geometry import Box, Floats, inverse, square, stretch_matrix
 from ..runtime.images import read_image
-from ..runtime.windows import FRAME_HEIGHT, FRAME_WIDTH, Pyramid, letterbox
+from ..runtime.recognition.windows import FRAME_HEIGHT, FRAME_WIDTH, Pyramid, letterbox
 from .camera_effects import log_uniform
 from .losses import focal_loss, heat_map, weighted_l1
 from .objective import Batch, Objective

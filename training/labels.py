@@ -18,8 +18,8 @@ from ..calib.manifest import Sample
 from ..engines.errors import PalmEdgeError
 from ..runtime.geometry import Box, Image
 from ..runtime.images import read_image
-from ..runtime.recognizer import Recognizer
-from ..runtime.windows import Pyramid
+from ..runtime.recognition.recognizer import Recognizer
+from ..runtime.recognition.windows import Pyramid
 from .registration import Shot
 from .silhouette import box_from_outline, hand_mask
 from .valleys import Points, box_from_valleys

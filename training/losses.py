@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..runtime.geometry import Floats
-from ..runtime.line_codes import BLOCKS, SLIP_PRICE
+from ..runtime.recognition.line_codes import BLOCKS, SLIP_PRICE
 
 REACH = 3
 CODE_SCALE, CODE_MARGIN = 40.0, 0.1

@@ -17,11 +17,11 @@ from ..engines.errors import PalmEdgeError
 from ..models.dnet import STRIDE, at_peak, cell_centres
 from ..models.fnet import DESCRIPTOR_SIZE
 from ..models.published import PaperDNet, PaperFNet, ResNet18
-from ..runtime.embedding import crop_view, palm_view
 from ..runtime.geometry import inverse
 from ..runtime.images import read_image
-from ..runtime.one_pass import fitted_frame, framed_crop
-from ..runtime.windows import Pyramid
+from ..runtime.recognition.embedding import crop_view, palm_view
+from ..runtime.recognition.one_pass import fitted_frame, framed_crop
+from ..runtime.recognition.windows import Pyramid
 from .losses import ArcMargin, code_loss, focal_loss, heat_map, two_bin_loss
 from .objective import Batch, Objective
 

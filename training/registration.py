@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ..runtime.geometry import Box, Floats, Image
-from ..runtime.windows import upright
+from ..runtime.recognition.windows import upright
 
 PIXELS_PER_SIDE = 48
 PATTERN_SIDE, SEARCH_SIDE = 52, 76

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..calib.manifest import Sample
 from ..runtime.geometry import Box, Floats, Image, square
 from ..runtime.images import read_image
-from ..runtime.windows import shrink, to_grey, warp
+from ..runtime.recognition.windows import shrink, to_grey, warp
 from .camera_effects import blur, capture, log_uniform, motion_blur, relight, smooth_noise
 
 Affine = NDArray[np.float64]

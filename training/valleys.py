@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..runtime.detection import DROP_PER_SIDE
 from ..runtime.geometry import Box, Image
-from ..runtime.windows import upright
+from ..runtime.recognition.detection import DROP_PER_SIDE
+from ..runtime.recognition.windows import upright
 
 Points = NDArray[np.float64]
 

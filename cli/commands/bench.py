@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...engines.errors import PalmEdgeError
-from ..measuring_options import JsonOption, ModelOption, NoIrOption, RigOption
-from ..terminal_options import Backend, Precision
+from ..options.measuring import JsonOption, ModelOption, NoIrOption, RigOption
+from ..options.terminal import Backend, Precision
 
 if TYPE_CHECKING:
-    from ...engines.cuts import Cut
-    from ...engines.device import Action, Stream
-    from ...engines.kernel_timing import KernelTimes
-    from ...engines.timing import EventTimes
+    from ...engines.cuda.device import Action, Stream
+    from ...engines.profiling.kernel_timing import KernelTimes
+    from ...engines.profiling.roi_align_cases import Cut
+    from ...engines.profiling.timing import EventTimes
 
 app = typer.Typer()
 
@@ -65,7 +65,7 @@ def bench(
         simulated_workload,
     )
     from ...runtime.latency import TOTAL
-    from ...runtime.recognizer import Recognizer
+    from ...runtime.recognition.recognizer import Recognizer
     from ...runtime.rig import RigCalibration
     from ...runtime.simulated import SimulatedRig
     from ...runtime.sources import open_pairs
@@ -135,7 +135,7 @@ def bench(
 
 
 def show_gpu_times(events: dict[str, "EventTimes"], kernels: dict[str, "KernelTimes"]) -> None:
-    from ...engines.kernel_timing import side_by_side
+    from ...engines.profiling.kernel_timing import side_by_side
 
     print("\nEach graph on the GPU, medians between CUDA events")
     for graph, times in events.items():
@@ -144,8 +144,8 @@ def show_gpu_times(events: dict[str, "EventTimes"], kernels: dict[str, "KernelTi
 
 
 def time_roi_align(graphs: Iterable[Path]) -> dict[str, "KernelTimes"]:
-    from ...engines.gpu import find_gpu
-    from ...engines.kernel_timing import time_kernels
+    from ...engines.cuda.gpu import find_gpu
+    from ...engines.profiling.kernel_timing import time_kernels
 
     gpu = find_gpu()
     return time_kernels(graphs, gpu, {"grid_sample": grid_sample}) if gpu else {}
@@ -154,7 +154,7 @@ def time_roi_align(graphs: Iterable[Path]) -> dict[str, "KernelTimes"]:
 @contextmanager
 def grid_sample(cut: "Cut", stream: "Stream") -> Iterator["Action"]:
     """PyTorch as a `Sampler`. It is handed its grid and averages no bins; the plugin does both itself."""
-    from ...engines.kernel_timing import LAUNCHES
+    from ...engines.profiling.kernel_timing import LAUNCHES
 
     try:
         import torch

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 @app.command("cameras")
 def cameras(as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False) -> None:
     """List the cameras. Each has a path that survives a reboot, and may look infrared."""
-    from ...runtime.cameras import list_cameras, stable_path, video_nodes, what_to_type
+    from ...runtime.sources.v4l2 import list_cameras, stable_path, video_nodes, what_to_type
 
     found = [
         {

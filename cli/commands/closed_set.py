@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..extras import extra
-from ..training_options import Depth, DepthOption, RunFolder, Seed
+from ..options.training import Depth, DepthOption, RunFolder, Seed
 
 app = typer.Typer()
 

@@ -4,9 +4,9 @@ from contextlib import ExitStack
 
 import typer
 
-from .. import building_options as building
-from .. import terminal_options as options
-from ..measuring_options import ModelOption
+from ..options import outputs as building
+from ..options import terminal as options
+from ..options.measuring import ModelOption
 
 app = typer.Typer()
 
@@ -26,8 +26,8 @@ def demo(
 ) -> None:
     """Enrol and recognise simulated people, and show the latency. The gallery is a temporary one."""
     options.interrupt_on_signals()
-    from ..building import open_access
-    from ..demonstration import demonstrate
+    from ..demo import demonstrate
+    from ..outputs import open_access
 
     with ExitStack() as resources:
         access = open_access(context.params, resources) if web else None

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from ...engines.errors import PalmEdgeError
-from ..measuring_options import ModelOption
+from ..options.measuring import ModelOption
 
 app = typer.Typer()
 
@@ -27,8 +27,8 @@ def doctor(
     ),
 ) -> None:
     """Check versions, GPU, OpenCV, cameras, model and cache. Exits 1 if something needs curing."""
-    from ...engines.libraries import MODULES
     from ...engines.load import check_choice
+    from ...engines.tensorrt.libraries import MODULES
     from ...runtime.doctor import PROBLEM, examine
 
     check_choice("GPU back end", backend, tuple(MODULES))
@@ -53,8 +53,8 @@ def doctor(
 
 def _try_engines(model: str, backend: str | None) -> list[dict[str, Any]]:
     from ...engines.load import usable_gpu
-    from ...engines.survey import survey
-    from ...runtime.model_files import ModelFiles
+    from ...engines.profiling.survey import survey
+    from ...runtime.model.files import ModelFiles
 
     try:
         graphs = ModelFiles.find(model).graphs.values()
@@ -80,8 +80,8 @@ def _try_engines(model: str, backend: str | None) -> list[dict[str, Any]]:
 
 
 def _time_kernels(model: str) -> dict[str, Any]:
-    from ...engines.kernel_timing import side_by_side
-    from ...runtime.model_files import ModelFiles
+    from ...engines.profiling.kernel_timing import side_by_side
+    from ...runtime.model.files import ModelFiles
     from .bench import time_roi_align
 
     kernels = time_roi_align(ModelFiles.find(model).graphs.values())

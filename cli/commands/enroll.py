@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from ...engines.errors import PalmEdgeError
-from .. import terminal_options as options
-from ..gallery_options import GalleryOption, KeyFileOption
+from ..options import terminal as options
+from ..options.gallery import GalleryOption, KeyFileOption
 
 app = typer.Typer()
 
@@ -52,6 +52,6 @@ def enroll(
     if (name is None) == (folder is None):
         raise PalmEdgeError("give either a NAME with --camera, or --import FOLDER")
     options.interrupt_on_signals()
-    from ..enrolling import enroll_folder, enroll_person
+    from ..enrolment import enroll_folder, enroll_person
 
     raise typer.Exit(enroll_folder(context.params, folder) if folder else enroll_person(context.params))

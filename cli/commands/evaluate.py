@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...engines.errors import PalmEdgeError
-from ..measuring_options import JsonOption, ModelOption, NoIrOption, RigOption
-from ..terminal_options import Backend, Precision
+from ..options.measuring import JsonOption, ModelOption, NoIrOption, RigOption
+from ..options.terminal import Backend, Precision
 
 if TYPE_CHECKING:
-    from ...calib.evaluation import Evaluation
+    from ...calib.accuracy.evaluation import Evaluation
 
 app = typer.Typer()
 
@@ -70,11 +70,11 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Measure error rates on labelled palms."""
-    from ...calib import evaluation
+    from ...calib.accuracy import evaluation
+    from ...calib.accuracy.scoring import Conditions
     from ...calib.datasets import read_dataset
-    from ...calib.scoring import Conditions
     from ...calib.splits import first_palms
-    from ...runtime.recognizer import Recognizer
+    from ...runtime.recognition.recognizer import Recognizer
     from ...runtime.rig import RigCalibration
 
     if probes_only and not pixels:
@@ -112,7 +112,7 @@ def evaluate(
 
 
 def print_table(result: "Evaluation") -> None:
-    from ...calib.intervals import Estimate
+    from ...calib.accuracy.intervals import Estimate
 
     print(f"{'':<40}{'Value':>10}  {'95% interval':<20}{'Trials':>10}")
     for key, figure in result.figures.items():

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..gallery_options import GalleryOption, KeyFileOption
-from ..terminal_options import Config
+from ..options.gallery import GalleryOption, KeyFileOption
+from ..options.terminal import Config
 
 if TYPE_CHECKING:
     from ...runtime.gallery import Gallery

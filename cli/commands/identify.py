@@ -2,8 +2,8 @@
 
 import typer
 
-from .. import terminal_options as options
-from ..gallery_options import GalleryOption, KeyFileOption
+from ..options import terminal as options
+from ..options.gallery import GalleryOption, KeyFileOption
 
 app = typer.Typer()
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ...engines.errors import PalmEdgeError
-from ..training_options import Detector
+from ..options.training import Detector
 
 app = typer.Typer()
 
@@ -34,7 +34,7 @@ def label(
     from ...calib.boxes import with_boxes
     from ...calib.datasets import read_dataset
     from ...calib.manifest import write_manifest
-    from ...runtime.recognizer import Recognizer
+    from ...runtime.recognition.recognizer import Recognizer
     from ...training.labels import label_backs, label_palms
 
     if out.resolve() == data.resolve():

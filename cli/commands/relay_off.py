@@ -2,8 +2,8 @@
 
 import typer
 
-from .. import building_options as building
-from ..terminal_options import Config
+from ..options import outputs as building
+from ..options.terminal import Config
 
 app = typer.Typer()
 
@@ -13,7 +13,7 @@ def relay_off(
     config: Config = None, relay: building.Relay = None, relay_active_low: building.RelayActiveLow = False
 ) -> None:
     """Turn the relay off after a terminal was killed. The service does so itself."""
-    from ..building import open_relay
+    from ..outputs import open_relay
 
     if relay:
         open_relay(relay, relay_active_low).close()

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from .. import building_options as building
-from .. import terminal_options as options
-from ..gallery_options import GalleryOption, KeyFileOption
+from ..options import outputs as building
+from ..options import terminal as options
+from ..options.gallery import GalleryOption, KeyFileOption
 
 app = typer.Typer()
 
@@ -66,6 +66,6 @@ def run(
     options.interrupt_on_signals()
     with suppress(KeyboardInterrupt):
         with options.quick_start():
-            from ..running import run_terminal
+            from ..terminal import run_terminal
 
         run_terminal(context.params)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..extras import extra
-from ..training_options import Depth, DepthOption, Detector, Model, RunFolder, Seed
+from ..options.training import Depth, DepthOption, Detector, Model, RunFolder, Seed
 
 app = typer.Typer()
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...engines.errors import PalmEdgeError
-from ..template import Template
+from ..recognition.template import Template
 from .index import Index, Page, Palm, Row, quantize
 from .names import clean_groups, clean_name
 from .vault import Vault

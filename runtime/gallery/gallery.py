@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...engines.errors import PalmEdgeError
-from ..model_files import ModelFiles
-from ..template import Template
+from ..model.files import ModelFiles
+from ..recognition.template import Template
 from .audit import AuditEntry, AuditLog
 from .database import Database, File, open_database
 from .edit import Edit, new_id

@@ -11,7 +11,7 @@ from platformdirs import user_cache_path
 
 from ...engines.errors import PalmEdgeError
 from ...engines.files import digest
-from ..model_files import BUNDLED, ModelFiles
+from ..model.files import BUNDLED, ModelFiles
 from .edit import Edit
 from .files import draft_of
 from .index import Head

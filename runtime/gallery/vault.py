@@ -16,7 +16,7 @@ import sqlalchemy as sql
 from sqlalchemy.dialects import sqlite
 
 from ...engines.errors import PalmEdgeError
-from ..template import Template
+from ..recognition.template import Template
 from .database import Database, File
 from .errors import DamagedError, WrongKeyError
 from .index import Head, Index, Page, Palm

@@ -4,7 +4,7 @@ import re
 from enum import Enum, auto
 
 from ...engines.errors import PalmEdgeError
-from .. import cameras
+from . import v4l2
 
 URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 REPLAY = re.compile(r"\bfile:|filesrc\b|splitmuxsrc\b", re.IGNORECASE)
@@ -20,7 +20,7 @@ class Kind(Enum):
 
 
 def kind_of(source: str) -> Kind:
-    if source.isdecimal() or (source.startswith(f"{cameras.DEV}/") and not source.startswith("/dev/shm/")):
+    if source.isdecimal() or (source.startswith(f"{v4l2.DEV}/") and not source.startswith("/dev/shm/")):
         return Kind.DEVICE
     if re.fullmatch(r"csi:\d+", source):
         return Kind.CSI

@@ -11,10 +11,10 @@ from typing import cast
 import cv2
 
 from ...engines.errors import PalmEdgeError
-from ..cameras import DEEP_FORMATS, GREY_FORMATS, find_camera, stable_path
 from ..geometry import Image
 from ..images import to_eight_bits
 from .addresses import Kind, kind_of, without_secrets
+from .v4l2 import DEEP_FORMATS, GREY_FORMATS, find_camera, stable_path
 
 DEFAULT_SIZE = (1024, 768)
 OPEN_TIMEOUT_S = 10

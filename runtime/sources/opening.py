@@ -4,13 +4,13 @@ import logging
 from pathlib import Path
 
 from ...engines.errors import PalmEdgeError
-from ..cameras import find_camera, stable_path, what_to_type
 from .addresses import Kind, kind_of, without_secrets
 from .capture import Controls, connector
 from .feed import Feed
 from .live import Live
 from .pair import SWAPPED, Recorded, Source
 from .stills import find_stills, read_stills
+from .v4l2 import find_camera, stable_path, what_to_type
 from .video import VIDEO_SUFFIXES, pair_videos
 
 DEFAULT_SKEW_MS = 40.0

@@ -8,8 +8,8 @@ from typing import Any
 from ...engines.errors import PalmEdgeError
 from ..events import Event
 from ..gallery import Person
-from ..outputs.receiver import Receiver
 from ..pipeline import Pipeline
+from ..sinks.network import Receiver
 from .desk import Desk
 
 LATEST_DECISIONS = 8

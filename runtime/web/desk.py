@@ -8,12 +8,12 @@ from typing import Any
 
 from ...engines.errors import PalmEdgeError
 from ..door import Door
-from ..enrolment import Enrolment
+from ..enrolment.guided import Enrolment
 from ..events import Decision, Setback
 from ..gallery.names import clean_groups, clean_name
 from ..matcher import Matcher
-from ..problems import Problem
-from ..reading import Reading
+from ..recognition.problems import Problem
+from ..recognition.reading import Reading
 from ..sources import Pair
 
 TIMEOUT_S = 60.0

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from palm_edge.calib.thresholds import Fit, envelope, fit_tail, strictest
-from palm_edge.runtime.thresholds import Tail
+from palm_edge.runtime.model.thresholds import Tail
 
 RATES = (1e-3, 1e-5, 1e-8, 1e-10)
 

@@ -203,13 +203,13 @@ def test_the_demo_is_right_and_leaves_nothing_behind(tmp_path):
 
 
 def test_the_demo_fails_when_its_outcome_is_wrong(monkeypatch):
-    from palm_edge.cli import demonstration
+    from palm_edge.cli import demo
     from palm_edge.runtime.matcher import Matcher, Verdict
 
-    monkeypatch.setattr(demonstration, "ENROLLED", ())
-    monkeypatch.setattr(demonstration, "VISITORS", (4,))
+    monkeypatch.setattr(demo, "ENROLLED", ())
+    monkeypatch.setattr(demo, "VISITORS", (4,))
     monkeypatch.setattr(Matcher, "identify", lambda *_, **__: Verdict("simulated-1", 1.0))
-    assert not demonstration.demonstrate("bpfnet", None, None, json=False, record=None)
+    assert not demo.demonstrate("bpfnet", None, None, json=False, record=None)
 
 
 @contextmanager

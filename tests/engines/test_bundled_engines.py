@@ -9,11 +9,11 @@ import pytest
 
 from palm_edge.engines.cache import StoredEngine
 from palm_edge.engines.engine import PRECISIONS
-from palm_edge.engines.graph import read_graph
+from palm_edge.engines.graph.edit import read_graph
+from palm_edge.engines.graph.rules import broken_rules
 from palm_edge.engines.parity import load_probes
-from palm_edge.engines.rules import broken_rules
 from palm_edge.runtime import Recognizer
-from palm_edge.runtime.model_files import BUNDLED, ModelFiles
+from palm_edge.runtime.model.files import BUNDLED, ModelFiles
 from palm_edge.runtime.simulated import SimulatedHand, SimulatedRig
 
 MODELS = sorted(path.parent.name for path in BUNDLED.glob("*/model.json"))

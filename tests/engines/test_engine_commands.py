@@ -14,8 +14,8 @@ from palm_edge.engines.cache import StoredEngine
 from palm_edge.engines.errors import PalmEdgeError
 from palm_edge.engines.parity import load_probes
 from palm_edge.runtime import Recognizer
-from palm_edge.runtime.model_files import BUNDLED, ModelFiles, write_facts
-from palm_edge.runtime.thresholds import Tail
+from palm_edge.runtime.model.files import BUNDLED, ModelFiles, write_facts
+from palm_edge.runtime.model.thresholds import Tail
 
 
 def invoke(app, *arguments):
@@ -30,8 +30,8 @@ def toy_folder(toy):
 
 @pytest.fixture
 def no_gpu(monkeypatch, tmp_path):
-    monkeypatch.setattr("palm_edge.engines.gpu.DRIVER", "no-such-driver.so")
-    monkeypatch.setattr("palm_edge.engines.gpu.has_nvidia_hardware", lambda: False)
+    monkeypatch.setattr("palm_edge.engines.cuda.gpu.DRIVER", "no-such-driver.so")
+    monkeypatch.setattr("palm_edge.engines.cuda.gpu.has_nvidia_hardware", lambda: False)
     monkeypatch.setattr(export, "installed_backends", list)
     monkeypatch.chdir(tmp_path)
 
@@ -99,7 +99,7 @@ def test_doctor_finds_a_healthy_cpu_machine(no_gpu):
 
 
 def test_doctor_names_each_problem_with_its_cure(no_gpu, toy_folder, monkeypatch):
-    monkeypatch.setattr("palm_edge.engines.gpu.has_nvidia_hardware", lambda: True)
+    monkeypatch.setattr("palm_edge.engines.cuda.gpu.has_nvidia_hardware", lambda: True)
     (toy_folder / "embedder.probes.npz").unlink()
     result = invoke(doctor, "--model", toy_folder, "--gpu", "--report", "report.json")
     problems = [line for line in result.output.splitlines() if line.startswith("problem")]

@@ -32,7 +32,7 @@ def build_driver(folder):
         "-std=c++17",
         "-shared",
         "-fPIC",
-        f"-I{ROOT / 'engines'}",
+        f"-I{ROOT / 'engines/tensorrt'}",
         f"-Wl,-soname,{library.name}",
     ]
     subprocess.run([*command, Path(__file__).with_name("libcuda.cpp"), rest, "-o", library], check=True)

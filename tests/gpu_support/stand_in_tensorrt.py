@@ -183,8 +183,8 @@ class ICudaEngine(Checked):
     def __init__(self, graph, fields):
         import onnx
 
-        from palm_edge.engines.cpu import CpuEngine
-        from palm_edge.engines.graph import rebuilt, static_shape, with_outputs
+        from palm_edge.engines.cpu.runner import CpuEngine
+        from palm_edge.engines.graph.edit import rebuilt, static_shape, with_outputs
 
         def blank(value):
             tensor = value.type.tensor_type

@@ -4,11 +4,11 @@ import numpy as np
 import onnx
 import onnx.parser
 
-from palm_edge.calib.int8_ranges import measure_peaks
-from palm_edge.engines.graph import read_graph
+from palm_edge.calib.int8.ranges import measure_peaks
+from palm_edge.engines.graph.edit import read_graph
+from palm_edge.engines.graph.ranges import Ranges
+from palm_edge.engines.graph.roi_align import attach_standard_form
 from palm_edge.engines.parity import save_probes
-from palm_edge.engines.ranges import Ranges
-from palm_edge.engines.roi_align import attach_standard_form
 
 HEADER = '<ir_version: 9, opset_import: ["" : 19, "palm_edge" : 1]>'
 EMBEDDER = """

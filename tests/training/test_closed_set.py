@@ -3,10 +3,10 @@ from dataclasses import replace
 import cv2
 import pytest
 
-from palm_edge.calib.scoring import load_pair
+from palm_edge.calib.accuracy.scoring import load_pair
 from palm_edge.models.lpcanet import LpcaSizes
 from palm_edge.runtime import PalmEdgeError
-from palm_edge.runtime.windows import upright
+from palm_edge.runtime.recognition.windows import upright
 from palm_edge.training.closed_set import closed_set_accuracy
 
 

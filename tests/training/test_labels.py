@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from palm_edge.runtime.geometry import Box
+from palm_edge.runtime.recognition.windows import to_grey
 from palm_edge.runtime.simulated import SimulatedHand, SimulatedRig
-from palm_edge.runtime.windows import to_grey
 from palm_edge.training.registration import Shot
 from palm_edge.training.silhouette import box_from_outline, hand_mask
 from palm_edge.training.valleys import DROP_PER_SIDE, SIDE_PER_VALLEY_GAP, box_from_valleys

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from palm_edge.calib.scoring import load_pair
+from palm_edge.calib.accuracy.scoring import load_pair
 from palm_edge.export.onnx_model import export_checkpoint
 from palm_edge.models.presets import PRESETS
 from palm_edge.models.published import PaperSizes

@@ -4,11 +4,11 @@ import pytest
 from gallery_support import MODEL, CodeRecognizer, model_folder, put_record, records, samples
 
 from palm_edge.engines.errors import PalmEdgeError
-from palm_edge.runtime import model_files
 from palm_edge.runtime.gallery import Gallery, kept_model, transfer
 from palm_edge.runtime.gallery.restore import restore
 from palm_edge.runtime.matcher import Matcher
-from palm_edge.runtime.model_files import ModelFiles, write_facts
+from palm_edge.runtime.model import files
+from palm_edge.runtime.model.files import ModelFiles, write_facts
 
 
 def contents(folder):
@@ -38,7 +38,7 @@ def release(folder, model_id):
 
 def test_an_upgrade_of_the_bundled_weights_leaves_the_gallery_its_own(gallery, tmp_path, monkeypatch):
     bundled = model_folder(tmp_path / "bundled" / "bpfnet")
-    for module in (model_files, kept_model):
+    for module in (files, kept_model):
         monkeypatch.setattr(module, "BUNDLED", bundled.parent)
     release(bundled, MODEL)
     Matcher(CodeRecognizer(bundled), gallery).enroll("simulated-1", samples(1))

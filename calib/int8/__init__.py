@@ -1,0 +1,1 @@
+"""INT8 calibration, and what it costs in accuracy."""

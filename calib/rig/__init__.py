@@ -1,0 +1,1 @@
+"""Calibration of the mapping between the colour and infrared cameras."""

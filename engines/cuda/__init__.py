@@ -1,0 +1,1 @@
+"""The CUDA driver layer, on cuda-bindings or pycuda."""

@@ -1,0 +1,1 @@
+"""Passes over ONNX graphs: FP16, INT8, the rotated ROIAlign and TensorRT's rules."""

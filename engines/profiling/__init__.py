@@ -1,0 +1,1 @@
+"""Timing of engines and kernels on a GPU."""

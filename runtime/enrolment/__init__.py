@@ -1,0 +1,1 @@
+"""Enrolment, guided at a camera or from photos."""

@@ -1,0 +1,1 @@
+"""The model folder: its graphs, thresholds and parity probes."""

@@ -1,1 +1,0 @@
-"""Sinks that can open a door. Each module imports its own optional library."""

@@ -1,0 +1,1 @@
+"""From frames to a template, and one template against another."""

@@ -1,0 +1,79 @@
+"""The one interface through which anything leaves a terminal, and the plainest uses of it."""
+
+import math
+import time
+from datetime import datetime
+from typing import TYPE_CHECKING, BinaryIO
+
+from ...engines.errors import PalmEdgeError
+from ..events import Event, View
+
+if TYPE_CHECKING:
+    from ..gallery import Gallery
+
+STALE_S = 1.0  # A match any later than this might open the door for the next person.
+
+
+def age_s(event: Event) -> float:
+    return max(time.time() - datetime.fromisoformat(event.time).timestamp(), 0)
+
+
+def encoded(event: Event) -> bytes:
+    """A file name that is not UTF-8 comes out as JSON escapes."""
+    return event.to_json().encode(errors="backslashreplace")
+
+
+class Sink:
+    """Every call comes from a thread that serves this sink alone, so it may block without harm to others.
+
+    An exception stops the terminal. A sink that can do without its receiver catches its own.
+    """
+
+    wants_views = False
+    wants_late_matches = False
+    """Only for a sink that keeps a record, and can open no door."""
+    next_tick = math.inf
+    undelivered = 0
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether the terminal had better be killed. Any thread may ask."""
+        return False
+
+    def emit(self, event: Event) -> None:
+        """Called once per presentation, in order."""
+
+    def show(self, view: View) -> None:
+        """Called per frame if `wants_views`. With live cameras, a slow sink gets only the newest."""
+
+    def fail(self) -> None:
+        """Called when recognition begins to fail, even if the hand in view has had its event."""
+
+    def tick(self) -> None:
+        """Called once, between other calls, when `time.monotonic()` has reached `next_tick`."""
+
+    def close(self) -> None:
+        """Called last, however the terminal ends."""
+
+
+class JsonLines(Sink):
+    """`stream` should be unbuffered: then a closed pipe leaves nothing behind to fail again at exit."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+
+    def emit(self, event: Event) -> None:
+        try:
+            self._stream.write(encoded(event) + b"\n")
+        except OSError as error:
+            raise PalmEdgeError(f"events cannot be written ({error.strerror}); check their reader") from None
+
+
+class Audit(Sink):
+    wants_late_matches = True
+
+    def __init__(self, gallery: "Gallery") -> None:
+        self._gallery = gallery
+
+    def emit(self, event: Event) -> None:
+        self._gallery.audit(event.event, event.name, event.reason)

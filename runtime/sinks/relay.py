@@ -1,0 +1,73 @@
+"""A pulse on a GPIO line for each match."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import gpiod
+from gpiod.line import Direction, Value
+
+from ...engines.errors import PalmEdgeError
+from ..events import Event
+from .base import STALE_S, Sink, age_s
+
+MAX_PULSE_MS = 30_000
+STUCK_S = 1.0
+
+
+class Relay(Sink):
+    """`line` is CHIP:LINE, as in gpiochip0:17, where LINE is an offset or a name. Taking it turns it off."""
+
+    def __init__(self, line: str, pulse_ms: int = 1000, active_low: bool = False) -> None:
+        chip, _, name = line.strip().partition(":")
+        if not (chip and name) or not line.isprintable():
+            raise PalmEdgeError(f"{line!r} names no GPIO line; write --relay as gpiochip0:17")
+        if not 0 < pulse_ms <= MAX_PULSE_MS:
+            raise PalmEdgeError(f"a relay's pulse must last 1 to {MAX_PULSE_MS} ms")
+        self._name, self._pulse_s = line, pulse_ms / 1000
+        self._line = int(name) if name.isdecimal() else name
+        self._off_at = math.inf
+        off = gpiod.LineSettings(Direction.OUTPUT, active_low=active_low, output_value=Value.INACTIVE)
+        device = Path("/dev", f"gpiochip{chip}" if chip.isdecimal() else chip)
+        with self._explained():
+            self._request = gpiod.request_lines(str(device), consumer="palm-edge", config={self._line: off})
+
+    @property
+    def is_stuck(self) -> bool:
+        return time.monotonic() > self._off_at + STUCK_S
+
+    def emit(self, event: Event) -> None:
+        if event.event == "match" and age_s(event) > STALE_S:
+            self.undelivered += 1
+        elif event.event == "match":
+            self.next_tick = self._off_at = time.monotonic() + self._pulse_s
+            self._set(Value.ACTIVE)
+
+    def fail(self) -> None:
+        self.tick()
+
+    def tick(self) -> None:
+        self._set(Value.INACTIVE)
+        self._off_at = math.inf
+
+    def close(self) -> None:
+        try:
+            self.tick()
+        finally:
+            self._request.release()
+
+    def _set(self, value: Value) -> None:
+        with self._explained():
+            self._request.set_value(self._line, value)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, OverflowError) as error:
+            raise PalmEdgeError(
+                f"the relay {self._name} cannot be driven ({getattr(error, 'strerror', error)}); "
+                "check with `gpioinfo` that this user can reach the line and that it is free"
+            ) from None

@@ -1,0 +1,109 @@
+"""This machine's V4L2 cameras: which nodes capture, what each offers, and a path that outlives a reboot."""
+
+import fcntl
+import os
+import re
+import struct
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...engines.errors import PalmEdgeError
+
+DEV = Path("/dev")
+
+# From linux/videodev2.h: struct v4l2_capability and struct v4l2_fmtdesc, with their requests.
+CAPABILITY, QUERY_CAPABILITY = struct.Struct("16s32s32sIII12x"), 0x80685600
+FORMAT, LIST_FORMAT = struct.Struct("III32s4s16x"), 0xC0405602
+CAPTURE_BUFFERS = {0x1: 1, 0x1000: 9}  # Capability to buffer type: single-planar, multi-planar.
+CAPTURES_METADATA, HAS_NODE_CAPABILITIES = 0x800000, 0x80000000
+
+DEEP_FORMATS = ("Y16", "Y12", "Y10")
+GREY_FORMATS = ("GREY", *DEEP_FORMATS)
+
+
+@dataclass(frozen=True)
+class Device:
+    """One /dev/video node. It has formats only if it captures pictures."""
+
+    node: Path
+    name: str
+    bus: str
+    formats: tuple[str, ...]
+    is_metadata: bool = False
+
+    @property
+    def looks_infrared(self) -> bool:
+        named = re.search(r"\b(n?ir|noir|infra-?red)\b", self.name, re.IGNORECASE)
+        return bool(named) or set(self.formats) <= set(GREY_FORMATS)
+
+
+def query(node: Path) -> Device:
+    """Asks the driver without starting a stream, so it works on a camera that is in use."""
+    handle = os.open(node, os.O_RDWR | os.O_NONBLOCK)
+    try:
+        answer = fcntl.ioctl(handle, QUERY_CAPABILITY, bytes(CAPABILITY.size))
+        _, name, bus, _, of_device, of_node = CAPABILITY.unpack(answer)
+        able = of_node if of_device & HAS_NODE_CAPABILITIES else of_device
+        formats = []
+        for capability, buffer in CAPTURE_BUFFERS.items():
+            with suppress(OSError):  # The driver ends its list with an error.
+                for index in range(64 if able & capability else 0):
+                    answer = fcntl.ioctl(handle, LIST_FORMAT, FORMAT.pack(index, buffer, 0, b"", b""))
+                    formats.append(text(FORMAT.unpack(answer)[-1]))
+    finally:
+        os.close(handle)
+    return Device(node, text(name), text(bus), tuple(formats), bool(able & CAPTURES_METADATA))
+
+
+def text(field: bytes) -> str:
+    return field.split(b"\0")[0].decode(errors="replace").strip()
+
+
+def video_nodes() -> list[Path]:
+    return sorted(DEV.glob("video[0-9]*"), key=lambda node: (len(node.name), node.name))
+
+
+def list_cameras() -> list[Device]:
+    """The nodes that capture pictures and that this user may open."""
+    devices = []
+    for node in video_nodes():
+        with suppress(OSError):
+            devices.append(query(node))
+    return [device for device in devices if device.formats]
+
+
+def stable_path(device: Device) -> Path:
+    """By identity if that is unique, else by socket: twins, and the halves of one module, share an id."""
+    others = [other for other in list_cameras() if other.node != device.node]
+    has_twin = any(other.name == device.name or other.bus == device.bus for other in others)
+    for kind in ("by-path",) if has_twin else ("by-id", "by-path"):
+        for link in sorted((DEV / "v4l" / kind).glob("*")):
+            if link.resolve() == device.node:
+                return link
+    return device.node
+
+
+def find_camera(source: str) -> Device:
+    """`source` is an index or a device path."""
+    node = (DEV / f"video{source}" if source.isdecimal() else Path(source)).resolve()
+    try:
+        device = query(node)
+    except FileNotFoundError:
+        raise PalmEdgeError(f"camera {source} does not exist; {what_to_type()}") from None
+    except PermissionError:
+        raise PalmEdgeError(f"camera {source} may not be opened; add this user to the group video") from None
+    except OSError as error:
+        raise PalmEdgeError(f"{source} is not a camera ({error.strerror}); {what_to_type()}") from None
+    if not device.formats:
+        kind = "the metadata node" if device.is_metadata else "a node with no pictures"
+        raise PalmEdgeError(f"camera {source} is {kind} of {device.name}; {what_to_type()}")
+    return device
+
+
+def what_to_type() -> str:
+    cameras = sorted(list_cameras(), key=lambda camera: camera.looks_infrared)
+    if not cameras:
+        return "no camera was found: plug one in, or name a video, a folder of images or `simulated`"
+    advice = f"use --camera {stable_path(cameras[0])}"
+    return advice if len(cameras) == 1 else f"{advice} --ir {stable_path(cameras[-1])}"

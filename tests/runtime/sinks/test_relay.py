@@ -1,0 +1,104 @@
+"""The real gpiod settings on a stand-in line, and the watchdog on a socket of the test's own."""
+
+import socket
+import threading
+from contextlib import suppress
+
+import pytest
+from door_scene import door
+from output_support import event
+from terminal_stand_ins import FIRST, STRANGER, until
+
+from palm_edge.engines.errors import PalmEdgeError
+from palm_edge.runtime.pipeline import pipeline
+from palm_edge.runtime.sinks import relay, watchdog
+from palm_edge.runtime.sinks.relay import Relay
+
+LONG_MS = 30_000
+
+
+@pytest.mark.parametrize(("active_low", "pulse"), [(False, [0, 1, 0]), (True, [1, 0, 1])])
+def test_only_a_match_gives_a_pulse(matcher, line, active_low, pulse):
+    with door(matcher, Relay("gpiochip2:17", 50, active_low)) as scene:
+        scene.present(STRANGER)
+        assert line.levels == pulse[:1]
+        scene.present(FIRST)
+        until(lambda: line.levels == pulse)
+    assert line.levels == pulse and line.place == ("/dev/gpiochip2", 17) and not line.held
+
+
+def test_it_is_off_at_exit(matcher, line):
+    with door(matcher, Relay("0:PAC.06", LONG_MS)) as scene:
+        scene.present(FIRST)
+        until(lambda: line.levels == [0, 1])
+    assert line.levels == [0, 1, 0] and line.place == ("/dev/gpiochip0", "PAC.06") and not line.held
+
+
+@pytest.mark.parametrize("fault", ["engine", "crash"])
+def test_it_is_off_on_an_error(matcher, line, fault):
+    with door(matcher, Relay("0:1", LONG_MS)) as scene:
+        scene.present(FIRST)
+        until(lambda: line.levels == [0, 1])
+        if fault == "engine":
+            matcher.recognizer.broken = True
+        else:
+            matcher.recognizer.read = None
+        until(lambda: line.levels == [0, 1, 0], 4)
+    assert bool(scene.errors) == (fault == "crash")
+
+
+def test_a_line_that_fails_ends_the_run_and_is_tried_once_more(matcher, line):
+    with door(matcher, sink := Relay("0:1", LONG_MS)) as scene:
+        scene.present(FIRST)
+        until(lambda: line.levels == [0, 1])
+        line.broken, sink.next_tick = True, 0
+        scene.present(STRANGER)
+        until(lambda: scene.errors)
+    assert "cannot be driven" in str(scene.errors[0]) and line.levels == [0, 1, 0]
+
+
+def test_a_pulse_that_does_not_end_counts_as_a_hang(line, monkeypatch):
+    monkeypatch.setattr(relay, "STUCK_S", 0)
+    (sink := Relay("0:1", 1)).emit(event())
+    until(lambda: sink.is_stuck)
+    sink.tick()
+    assert not sink.is_stuck
+
+
+def test_mistakes_are_named_by_the_real_library(tmp_path):
+    (no_chip := tmp_path / "chip").touch()
+    for line, words in (
+        (f"{tmp_path}/gone:1", "No such file"),
+        (f"{no_chip}:1", "gpioinfo"),
+        ("17", "write"),
+    ):
+        with pytest.raises(PalmEdgeError, match=words):
+            Relay(line)
+    with pytest.raises(PalmEdgeError, match="1 to 30000 ms"):
+        Relay(f"{no_chip}:1", 0)
+
+
+def test_the_watchdog_falls_silent_while_the_loop_hangs(matcher, tmp_path, monkeypatch):
+    monkeypatch.setattr(watchdog, "BEAT_S", 0.02)
+    monkeypatch.setattr(pipeline, "HUNG_S", 0.3)
+    read, unhung = matcher.recognizer.read, threading.Event()
+
+    def watched(scene):
+        scene.pipeline.sinks.append(watchdog.Watchdog(scene.pipeline, str(tmp_path / "notify")))
+
+    def is_silent():
+        with suppress(TimeoutError):
+            return not manager.recv(99)
+        return True
+
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(str(tmp_path / "notify"))
+        with door(matcher, prepare=watched) as scene:
+            assert [manager.recv(99), manager.recv(99)] == [b"READY=1\nWATCHDOG=1", b"WATCHDOG=1"]
+            matcher.recognizer.read = lambda *frames: unhung.wait() and read(*frames)
+            manager.settimeout(0.5)
+            until(is_silent)
+            assert "stopped responding" in scene.pipeline.faults()[0]
+            unhung.set()
+            until(lambda: not is_silent())
+            manager.close()

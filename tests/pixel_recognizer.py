@@ -11,6 +11,7 @@ from palm_edge.runtime.recognition.template import Template
 class PixelRecognizer:
     model_id = "pixels"
     files = SimpleNamespace(require_trained=lambda: None)
+    companions = SimpleNamespace(follow=lambda gallery: None)
 
     def __init__(self, threshold=0.6):
         self._threshold = threshold

@@ -53,6 +53,7 @@ def template(hand, veins=None, quality=50):
 class StandInRecognizer:
     model_id = "stand-in"
     files = SimpleNamespace(require_trained=lambda: None)
+    companions = SimpleNamespace(follow=lambda gallery: None)
 
     def __init__(self, delay_s=0.0):
         self.delay_s, self.broken, self.reads = delay_s, False, 0

@@ -24,6 +24,8 @@ class ModelFiles:
     name: str = "bpfnet"
     frame: tuple[int, int] | None = None
     untrained: bool = False
+    successor: str | None = None
+    """The bundled model that supersedes this one."""
 
     @property
     def graphs(self) -> dict[str, Path]:
@@ -48,9 +50,8 @@ class ModelFiles:
                 raise PalmEdgeError(f"the model in {folder} comes from a newer palm-edge; upgrade to use it")
             thresholds = {kind: Tail(**tail) for kind, tail in facts["thresholds"].items()}
             frame = facts["frame"] and tuple(facts["frame"])
-            return cls(
-                folder, facts["id"], facts["own_rig"], thresholds, facts["name"], frame, facts["untrained"]
-            )
+            rest = facts["name"], frame, facts["untrained"], facts.get("successor")
+            return cls(folder, facts["id"], facts["own_rig"], thresholds, *rest)
         except (FileNotFoundError, NotADirectoryError):
             if model in UNBUNDLED:
                 raise PalmEdgeError(

@@ -18,6 +18,7 @@ from ..model.files import ModelFiles
 from ..model.thresholds import DEFAULT_FALSE_MATCH_RATE, LOOSEST_RATE
 from ..rig import RigCalibration
 from . import line_codes, quality, scoring
+from .companions import Companions, ModelInTransition
 from .detection import Finder, Hand
 from .embedding import View, crop_view, embedder_inputs, palm_view
 from .one_pass import OnePassFinder
@@ -58,8 +59,12 @@ class Recognizer:
         self._translator = Translator(self.finder, rig, self.files.own_rig)
         has_lpcanet = "small" in graphs or self.files.name.startswith("lpcanet")
         self.min_size = LPCANET_MIN_SIZE if has_lpcanet else BPFNET_MIN_SIZE
+        self.companions = Companions(self.model_id, lambda other: Recognizer(other, precision, backend, rig))
+        if isinstance(model, ModelInTransition):
+            self.companions.follow(model.source)
 
     def close(self) -> None:
+        self.companions.close()
         self._open.close()
 
     def __enter__(self) -> "Recognizer":
@@ -80,7 +85,8 @@ class Recognizer:
     def embed_roi(self, bgr: Image, ir: Image | None = None) -> Template | None:
         """From palm crops of any size, fingers up."""
         veins = None if ir is None else crop_view(checked(ir))
-        return self._describe(crop_view(checked(bgr)), veins, self.finder.crop_features(bgr)).template
+        reading = self._describe(crop_view(checked(bgr)), veins, self.finder.crop_features(bgr))
+        return self.companions.extend(reading, lambda other: Reading(other.embed_roi(bgr, ir))).template
 
     def read(self, bgr: Image, ir: Image | None = None, follow: Box | None = None) -> Reading:
         """`follow` is the palm's box in a video's previous frame, which saves searching for it."""
@@ -107,8 +113,10 @@ class Recognizer:
         if problem:
             return Reading(None, problem, hand.outline, stage_ms=clock.laps)
         reading = self._describe(lines, veins, hand.features)
+        reading = replace(reading, box=hand.outline, ir_box=ir_box)
+        reading = self.companions.extend(reading, lambda other: other.read(bgr, ir, hand.outline))
         clock.lap("embed")
-        return replace(reading, box=hand.outline, ir_box=ir_box, stage_ms=clock.laps)
+        return replace(reading, stage_ms=clock.laps)
 
     def compare(self, a: Template, b: Template) -> float:
         """Higher is more alike. When both have veins, print and veins must each agree."""

@@ -24,6 +24,8 @@ class Template:
     print_code: bytes
     vein_code: bytes = b""
     is_small: bool = False
+    companions: tuple["Template", ...] = ()
+    """Other models' templates of the same hand in the same frames, while a gallery changes model."""
 
     @property
     def has_veins(self) -> bool:

@@ -9,12 +9,12 @@ import numpy as np
 from output_support import Broker, StandInLine, chromium, needs_chromium, needs_mosquitto, webhook_receiver
 from terminal_stand_ins import door_pipeline, live, running
 
-from palm_edge.cli.outputs import add_page
 from palm_edge.runtime.sinks import Sink
-from palm_edge.runtime.sinks.base import Audit, JsonLines, age_s
+from palm_edge.runtime.sinks.base import Audit, JsonLines
 from palm_edge.runtime.sinks.mqtt import Mqtt
 from palm_edge.runtime.sinks.relay import Relay
 from palm_edge.runtime.sinks.webhook import Webhook
+from palm_edge.runtime.terminal.outputs import add_page
 from palm_edge.runtime.web.access import Access, new_token
 
 from .test_pipeline import BUDGET_MS, cameras, matcher, report_all, shots  # noqa: F401
@@ -34,7 +34,7 @@ class Clock(Sink):
 
     def emit(self, event):
         if event.score is not None and event.stage_ms:
-            self.decisions.append(event.stage_ms["total"] + 1000 * age_s(event))
+            self.decisions.append(event.stage_ms["total"] + 1000 * event.age_s)
 
     def show(self, view):
         if view.pair and view.reading.template:

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from ..runtime.events import Event, View
+from ..runtime.events import Event, Preview
 from ..runtime.sinks import Sink
 
 LOOKS = {"match": ("match", "bold green"), "no_match": ("refused", "bold red"), "retry": ("retry", "yellow")}
@@ -45,7 +45,7 @@ class Display(Sink):
     def emit(self, event: Event) -> None:
         self._console.print(describe(event))
 
-    def show(self, view: View) -> None:
+    def show(self, view: Preview) -> None:
         if view.guidance == self._guidance or (view.pair and view.pair.file):
             return
         self._guidance = view.guidance

@@ -2,9 +2,8 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from ..engines.errors import PalmEdgeError
 from ..runtime.enrolment.guided import Enrolment, NoUsablePalmError, gather
@@ -12,21 +11,21 @@ from ..runtime.enrolment.photos import palms_in, people_in, require_pairs
 from ..runtime.gallery.names import clean_name
 from ..runtime.matcher import Matcher
 from ..runtime.recognition.template import Template
+from ..runtime.settings import Settings
 from ..runtime.sources.stills import Still
+from ..runtime.terminal.parts import open_cameras, open_matcher
 from .display import Display, printable
-from .options.terminal import open_cameras
-from .terminal_setup import open_matcher
 
 EXIT_SOME_FAILED, EXIT_NO_PALM = 2, 3
 
 log = logging.getLogger(__name__)
 
 
-def enroll_person(flags: Mapping[str, Any]) -> int:
-    name, samples, hands = clean_name(flags["name"]), flags["samples"], 1 + flags["both_hands"]
+def enroll_person(settings: Settings, name: str) -> int:
+    name, samples, hands = clean_name(name), settings.samples, 1 + settings.both_hands
     with (
-        open_cameras(flags, seed=1, visits_each=samples) as source,
-        open_matcher(flags, create=True) as matcher,
+        open_cameras(settings, seed=1, visits_each=samples) as source,
+        open_matcher(settings, create=True) as matcher,
     ):
         if matcher.gallery.index().palms_of(name):
             log.info("%s is enrolled already, so this palm joins that person and their groups", name)
@@ -36,23 +35,23 @@ def enroll_person(flags: Mapping[str, Any]) -> int:
             else:
                 live = source.origin == "live"
                 enrolment = Enrolment(
-                    matcher.recognizer, samples, hands, flags["timeout_s"] if live else math.inf
+                    matcher.recognizer, samples, hands, settings.timeout_s if live else math.inf
                 )
                 palms = gather(enrolment, source, [Display(stderr=True, narrate=live)])
         except NoUsablePalmError as error:
             log.error("error: %s", printable(error))
             return EXIT_NO_PALM
-        store(matcher, name, palms, flags["group"] or ())
+        store(matcher, name, palms, settings.group or ())
     if len(palms) < hands:
         log.warning("only one hand was seen; enrol %s again with the other", name)
     return 0
 
 
-def enroll_folder(flags: Mapping[str, Any], folder: Path) -> int:
+def enroll_folder(settings: Settings, folder: Path) -> int:
     """One person's trouble holds up nobody else, and a second run takes only those still missing."""
     people, failed = people_in(folder), 0
-    samples, hands = flags["samples"], 1 + flags["both_hands"]
-    with open_matcher(flags, create=True) as matcher:
+    samples, hands = settings.samples, 1 + settings.both_hands
+    with open_matcher(settings, create=True) as matcher:
         enrolled = {person.name for person in matcher.gallery.people()}
         for written, photo_sets in people.items():
             try:
@@ -64,7 +63,7 @@ def enroll_folder(flags: Mapping[str, Any], folder: Path) -> int:
                 palms = []
                 for stills in photo_sets:
                     palms += palms_in(matcher.recognizer, map(Still.read, stills), samples, hands)
-                store(matcher, name, palms, flags["group"] or ())
+                store(matcher, name, palms, settings.group or ())
             except PalmEdgeError as error:
                 log.error("error: %s", printable(f"{written}: {error}"))
                 failed += 1

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..engines.errors import PalmEdgeError
-from .extras import extra
+from ..runtime.extras import extra
 from .options.measuring import ModelOutOption
 
 app = typer.Typer(add_completion=False)

@@ -32,7 +32,7 @@ def launch(program: typer.Typer) -> None:
     try:
         program()
     except (PalmEdgeError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        logging.error("error: %s", error)
         sys.exit(EXIT_ERROR)
     except Exception:
         # Python's own exit code for a crash is 1, which here would read as a plain "no match".

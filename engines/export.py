@@ -15,7 +15,7 @@ from .load import BACKENDS, EMULATED, check_choice, load_engine, usable_gpu
 from .tensorrt.builder import build_engine, known_targets
 from .tensorrt.install import exported_path, install, plugin_first
 from .tensorrt.libraries import RTX, TENSORRT, installed_backends
-from .tensorrt.recipe import Recipe, recipes
+from .tensorrt.spec import EngineSpec, engine_specs
 
 log = logging.getLogger(__name__)
 
@@ -75,11 +75,11 @@ def export_graph(graph: Path, precision: str, destination: Destination) -> dict[
     write_atomically(plain, model.SerializeToString())
     made = {plain: f"{precision} in standard ONNX operators"}
     if gpu := destination.gpu:
-        choices = recipes(graph, precision, destination.backend)
-        stored = plugin_first(choices, lambda recipe: install(recipe, gpu, afresh=True))
+        choices = engine_specs(graph, precision, destination.backend)
+        stored = plugin_first(choices, lambda spec: install(spec, gpu, afresh=True))
         state = "passed the parity gate"
     elif destination.targets:
-        stored = build_engine(Recipe(graph.resolve(), precision, RTX), None, destination.targets)
+        stored = build_engine(EngineSpec(graph.resolve(), precision, RTX), None, destination.targets)
         state = "unchecked until it first loads on a GPU"
     else:
         return made

@@ -1,7 +1,9 @@
 """What a terminal tells the outside: one event per presentation, and a view of each frame."""
 
 import json
+import math
 import platform
+import time
 import uuid
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timezone
@@ -15,9 +17,12 @@ if TYPE_CHECKING:  # `relay-off` must not wait for OpenCV.
     from .sources.pair import Origin, Pair
 
 Outcome = Literal["match", "no_match", "retry"]
+Evidence = Literal["print", "print_and_veins"]
+
+STALE_S = 1.0  # A match any older than this might open the door for the next person.
 
 
-class Setback(str, Enum):
+class RetryReason(str, Enum):
     """Reasons for a retry that lie in no single frame."""
 
     TOO_BRIEF = "too_brief"
@@ -29,17 +34,20 @@ class Setback(str, Enum):
     @property
     def advice(self) -> str:
         return {
-            Setback.TOO_BRIEF: "Hold your palm there a little longer",
-            Setback.THROTTLED: "Too many failed attempts: wait a moment",
-            Setback.CAMERA_LOST: "The camera gives no picture",
-            Setback.TOO_LATE: "That took too long: try again",
-            Setback.ERROR: "Something went wrong: try again",
+            RetryReason.TOO_BRIEF: "Hold your palm there a little longer",
+            RetryReason.THROTTLED: "Too many failed attempts: wait a moment",
+            RetryReason.CAMERA_LOST: "The camera gives no picture",
+            RetryReason.TOO_LATE: "That took too long: try again",
+            RetryReason.ERROR: "Something went wrong: try again",
         }[self]
 
 
 @dataclass(frozen=True)
 class Decision:
-    """`name` is set on a match only. `reason` is for programs, `advice` for people."""
+    """`name` is set on a match only. `reason` is for programs, `advice` for people.
+
+    `evidence` is what the decision rests on, or None if no palm was read.
+    """
 
     event: Outcome
     name: str | None = None
@@ -47,9 +55,10 @@ class Decision:
     reason: str | None = None
     advice: str | None = None
     stage_ms: dict[str, float] = field(default_factory=dict)
+    evidence: Evidence | None = None
 
     @staticmethod
-    def retry(why: Problem | Setback) -> "Decision":
+    def retry(why: Problem | RetryReason) -> "Decision":
         return Decision("retry", reason=why.value, advice=why.advice)
 
 
@@ -75,12 +84,22 @@ class Event(Decision):
         path = str(file) if file else None
         return Event(**values, source=source, file=path, terminal=terminal or platform.node())
 
+    @property
+    def age_s(self) -> float:
+        """A clock that was set back makes an event old, not new."""
+        return abs(time.time() - datetime.fromisoformat(self.time).timestamp())
+
+    @property
+    def seconds_left(self) -> float:
+        """How much longer this may be delivered. Only a match expires."""
+        return STALE_S - self.age_s if self.event == "match" else math.inf
+
     def to_json(self) -> str:
         return json.dumps(asdict(self), ensure_ascii=False, allow_nan=False)
 
 
 @dataclass(frozen=True)
-class View:
+class Preview:
     """The present moment. There is no pair while the camera is lost."""
 
     pair: "Pair | None"

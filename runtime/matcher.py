@@ -47,6 +47,8 @@ class Verdict:
     score: float | None = None
     reason: str | None = None
     stage_ms: dict[str, float] = field(default_factory=dict)
+    used_veins: bool = False
+    """True for a match in which both sides had veins."""
 
 
 @dataclass(frozen=True)
@@ -157,7 +159,7 @@ class Matcher:
             return Verdict(None, match.score, VEINS_REQUIRED)
         if self.groups and self.groups.isdisjoint(match.palm.groups):
             return Verdict(None, match.score, NOT_IN_GROUP)
-        return Verdict(match.palm.name, match.score)
+        return Verdict(match.palm.name, match.score, used_veins=match.palm.has_veins and probe.has_veins)
 
     def _compare(
         self, probe: Template, palm: Palm, samples: Sequence[Template], limit: int, rate: float

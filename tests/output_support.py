@@ -9,7 +9,6 @@ import ssl
 import subprocess
 import sys
 import threading
-import time
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPSConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -37,7 +36,9 @@ PASSWORD = "not-for-logs"
 
 def event(outcome="match", name="simulated-1"):
     decision = (
-        Decision("match", name, 0.9) if outcome == "match" else Decision(outcome, reason="unknown_palm")
+        Decision("match", name, 0.9, evidence="print_and_veins")
+        if outcome == "match"
+        else Decision(outcome, reason="unknown_palm")
     )
     return Event.of(decision, {}, "live", None, "front")
 
@@ -66,7 +67,8 @@ def certificates(folder):
 class Broker:
     """Mosquitto with an open port, and one that asks for TLS, a client certificate and a password."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, access_list="topic readwrite #"):
+        (rules := folder / "access").write_text(access_list + "\n")
         self.port, self.tls_port = free_port(), free_port()
         self.url = f"mqtt://127.0.0.1:{self.port}"
         self.ca, self.cert = certificates(folder)
@@ -77,7 +79,7 @@ class Broker:
             "user root\nper_listener_settings true\nlog_dest none\nset_tcp_nodelay true\n"
             f"listener {self.tls_port} 127.0.0.1\ncafile {self.ca}\ncertfile {self.cert}\n"
             f"keyfile {self.cert}\nrequire_certificate true\npassword_file {users}\n"
-            f"listener {self.port} 127.0.0.1\nallow_anonymous true\n"
+            f"listener {self.port} 127.0.0.1\nallow_anonymous true\nacl_file {rules}\n"
         )
         self.start()
 
@@ -122,15 +124,15 @@ def events_in(heard):
 
 @contextmanager
 def webhook_receiver(cert=None):
-    """Set its `status` or its `delay_s` to make it misbehave."""
-    receiver = SimpleNamespace(posts=[], status=204, delay_s=0)
+    """Set its `status` to make it misbehave, or `stall`, which gets the handler and the event first."""
+    receiver = SimpleNamespace(posts=[], status=204, stall=lambda handler, event: None)
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body, status = self.rfile.read(int(self.headers["content-length"])), receiver.status
             receiver.posts.append(SimpleNamespace(path=self.path, headers=dict(self.headers), body=body))
-            time.sleep(receiver.delay_s)
             with suppress(OSError):
+                receiver.stall(self, json.loads(body))
                 self.send_response_only(status)
                 self.send_header("Location", "/elsewhere")
                 self.end_headers()

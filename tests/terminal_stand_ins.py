@@ -22,7 +22,7 @@ from palm_edge.runtime.recognition.reading import Reading
 from palm_edge.runtime.recognition.template import Template
 from palm_edge.runtime.sinks import Sink
 from palm_edge.runtime.sources import Pair
-from palm_edge.runtime.sources.feed import Feed
+from palm_edge.runtime.sources.camera_thread import CameraThread
 from palm_edge.runtime.sources.live import Live
 from palm_edge.runtime.sources.pair import Recorded
 
@@ -151,7 +151,11 @@ class StandInCamera:
 
 
 def live(rgb, ir=None, skew_s=0.04):
-    return Live(Feed("colour", rgb.connect), ir and Feed("infrared", ir.connect, infrared=True), skew_s)
+    return Live(
+        CameraThread("colour", rgb.connect),
+        ir and CameraThread("infrared", ir.connect, infrared=True),
+        skew_s,
+    )
 
 
 @contextmanager

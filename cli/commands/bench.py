@@ -1,7 +1,6 @@
 """`palm-edge bench`."""
 
 import json
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,13 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...engines.errors import PalmEdgeError
+from ...runtime.settings import frame_size
 from ..options.measuring import JsonOption, ModelOption, NoIrOption, RigOption
-from ..options.terminal import Backend, Precision
+from ..options.settings import Backend, Precision
+from ..process import reserve_stdout
 
 if TYPE_CHECKING:
     from ...engines.cuda.device import Action, Stream
     from ...engines.profiling.kernel_timing import KernelTimes
-    from ...engines.profiling.roi_align_cases import Cut
+    from ...engines.profiling.roi_align_cases import RoiAlignCase
     from ...engines.profiling.timing import EventTimes
 
 app = typer.Typer()
@@ -83,6 +84,7 @@ def bench(
         plots.check_target(plot)
     calibration = RigCalibration.load(rig) if rig else None
 
+    reserve_stdout()
     cv2.setNumThreads(1)  # as `palm-edge run` has it
     with Recognizer(model, precision=precision, backend=backend, rig=calibration) as recognizer:
         if recognizer.files.untrained:
@@ -152,7 +154,7 @@ def time_roi_align(graphs: Iterable[Path]) -> dict[str, "KernelTimes"]:
 
 
 @contextmanager
-def grid_sample(cut: "Cut", stream: "Stream") -> Iterator["Action"]:
+def grid_sample(case: "RoiAlignCase", stream: "Stream") -> Iterator["Action"]:
     """PyTorch as a `Sampler`. It is handed its grid and averages no bins; the plugin does both itself."""
     from ...engines.profiling.kernel_timing import LAUNCHES
 
@@ -164,7 +166,7 @@ def grid_sample(cut: "Cut", stream: "Stream") -> Iterator["Action"]:
         raise PalmEdgeError(
             f"PyTorch {torch.__version__} sees no GPU; install a CUDA build that fits the driver"
         )
-    inputs = [(torch.tensor(each.features).cuda(), torch.tensor(each.grid).cuda()) for each in cut.examples]
+    inputs = [(torch.tensor(each.features).cuda(), torch.tensor(each.grid).cuda()) for each in case.examples]
 
     def launch_all() -> None:
         for features, grid in islice(cycle(inputs), LAUNCHES):
@@ -179,7 +181,7 @@ def grid_sample(cut: "Cut", stream: "Stream") -> Iterator["Action"]:
 
 
 def parse_size(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"(\d{1,5}) ?[xX\N{MULTIPLICATION SIGN}] ?(\d{1,5})", text.strip())
-    if not match or not all(MIN_SIDE <= int(side) <= MAX_SIDE for side in match.groups()):
+    width, height = frame_size(text)
+    if not all(MIN_SIDE <= side <= MAX_SIDE for side in (width, height)):
         raise PalmEdgeError(f"--size is {text!r}; write WIDTHxHEIGHT, each from {MIN_SIDE} to {MAX_SIDE}")
-    return int(match[1]), int(match[2])
+    return width, height

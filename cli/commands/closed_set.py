@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ..extras import extra
+from ...runtime.extras import extra
 from ..options.training import Depth, DepthOption, RunFolder, Seed
 
 app = typer.Typer()

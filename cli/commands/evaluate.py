@@ -8,7 +8,7 @@ import typer
 
 from ...engines.errors import PalmEdgeError
 from ..options.measuring import JsonOption, ModelOption, NoIrOption, RigOption
-from ..options.terminal import Backend, Precision
+from ..options.settings import Backend, Precision
 
 if TYPE_CHECKING:
     from ...calib.accuracy.evaluation import Evaluation

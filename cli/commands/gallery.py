@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..options.gallery import GalleryOption, KeyFileOption
-from ..options.terminal import Config
+from ..options.settings import Config
 
 if TYPE_CHECKING:
     from ...runtime.gallery import Gallery

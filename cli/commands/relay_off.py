@@ -2,19 +2,20 @@
 
 import typer
 
-from ..options import outputs as building
-from ..options.terminal import Config
+from ...runtime.settings import Settings
+from ..options.settings import with_settings
 
 app = typer.Typer()
 
 
 @app.command("relay-off")
-def relay_off(
-    config: Config = None, relay: building.Relay = None, relay_active_low: building.RelayActiveLow = False
-) -> None:
+@with_settings("relay", "relay_active_low")
+def relay_off(settings: Settings) -> None:
     """Turn the relay off after a terminal was killed. The service does so itself."""
-    from ..outputs import open_relay
+    from ...runtime.terminal.outputs import open_relay
 
-    if relay:
-        open_relay(relay, relay_active_low).close()
-    print(f"The relay {relay} is off." if relay else "No relay is set, so there is none to turn off.")
+    if settings.relay:
+        open_relay(settings).close()
+        print(f"The relay {settings.relay} is off.")
+    else:
+        print("No relay is set, so there is none to turn off.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..extras import extra
+from ...runtime.extras import extra
 from ..options.training import Depth, DepthOption, Detector, Model, RunFolder, Seed
 
 app = typer.Typer()

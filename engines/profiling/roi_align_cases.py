@@ -25,7 +25,7 @@ class Example(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cut:
+class RoiAlignCase:
     """One node's plugin fields, and its tensors on each probe."""
 
     settings: list[float]
@@ -36,9 +36,9 @@ class Cut:
         return f"{'x'.join(map(str, shape[1:]))} to {side:g}x{side:g}, {samples**2:g} per bin"
 
 
-def find_cuts(graphs: Iterable[Path]) -> list[Cut]:
+def find_cases(graphs: Iterable[Path]) -> list[RoiAlignCase]:
     """One of each size."""
-    cuts: dict[str, Cut] = {}
+    cases: dict[str, RoiAlignCase] = {}
     for graph in graphs:
         model = read_graph(graph)
         standard, probes = standard_form(model), load_probes(graph)
@@ -48,6 +48,6 @@ def find_cuts(graphs: Iterable[Path]) -> list[Cut]:
             engine = CpuEngine(with_outputs(standard, [*node.input, grid, *node.output]).SerializeToString())
             fields = attributes(node)
             examples = [Example(*engine.run(probe).values()) for probe in probes]
-            cut = Cut([float(fields[name]) for name in FIELDS], examples)
-            cuts.setdefault(str(cut), cut)
-    return list(cuts.values())
+            case = RoiAlignCase([float(fields[name]) for name in FIELDS], examples)
+            cases.setdefault(str(case), case)
+    return list(cases.values())

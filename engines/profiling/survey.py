@@ -8,7 +8,7 @@ from ..cuda.gpu import Gpu
 from ..engine import PRECISIONS
 from ..errors import PalmEdgeError
 from ..tensorrt.builder import build_engine
-from ..tensorrt.recipe import recipes
+from ..tensorrt.spec import engine_specs
 from ..tensorrt.trial import Trial, try_engine
 from .timing import RUNS
 
@@ -28,9 +28,9 @@ def survey(graphs: Iterable[Path], backend: str, gpu: Gpu) -> Iterator[Finding]:
     """Always builds, so that the result speaks of this TensorRT as it is today. It installs nothing."""
     for graph in graphs:
         for precision in PRECISIONS:
-            for recipe in recipes(graph, precision, backend):
+            for spec in engine_specs(graph, precision, backend):
                 try:
-                    trial = try_engine(build_engine(recipe, gpu).plan, recipe, gpu, RUNS)
-                    yield Finding(graph.stem, precision, recipe.plugin, trial)
+                    trial = try_engine(build_engine(spec, gpu).plan, spec, gpu, RUNS)
+                    yield Finding(graph.stem, precision, spec.plugin, trial)
                 except PalmEdgeError as error:
-                    yield Finding(graph.stem, precision, recipe.plugin, error=str(error))
+                    yield Finding(graph.stem, precision, spec.plugin, error=str(error))

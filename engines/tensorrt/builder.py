@@ -14,15 +14,15 @@ from ..files import digest, write_atomically
 from ..isolation import report_progress, run_isolated
 from .libraries import RTX, import_tensorrt, shared_logger
 from .plugin import register_plugin
-from .recipe import Recipe
+from .spec import EngineSpec
 
 
-def build_engine(recipe: Recipe, gpu: Gpu | None, targets: Sequence[str] = ()) -> StoredEngine:
+def build_engine(spec: EngineSpec, gpu: Gpu | None, targets: Sequence[str] = ()) -> StoredEngine:
     """For this machine's `gpu` or, with TensorRT-RTX and no need of a GPU, for `targets`. It is unchecked."""
     built_for = [gpu.name] if gpu else list(targets)
-    fingerprint = recipe.fingerprint()
+    fingerprint = spec.fingerprint()
     timings = writable_cache() / f"{digest(repr([fingerprint['library'], built_for]).encode())[:16]}.timings"
-    plan = run_isolated(f"building the {recipe}", _build, recipe, gpu, targets, timings)
+    plan = run_isolated(f"building the {spec}", _build, spec, gpu, targets, timings)
     return StoredEngine(plan, fingerprint, built_for)
 
 
@@ -32,13 +32,13 @@ def known_targets() -> list[str]:
     return [name for name in names if name.startswith("sm") and name != "sm75"]
 
 
-def _build(recipe: Recipe, gpu: Gpu | None, targets: Sequence[str], timings: Path) -> bytes:
+def _build(spec: EngineSpec, gpu: Gpu | None, targets: Sequence[str], timings: Path) -> bytes:
     from ..graph.variants import at_precision
 
-    graph = at_precision(recipe.graph, recipe.precision, recipe.plugin).SerializeToString()
-    trt = import_tensorrt(recipe.backend)
+    graph = at_precision(spec.graph, spec.precision, spec.plugin).SerializeToString()
+    trt = import_tensorrt(spec.backend)
     with open_device().current() if gpu else nullcontext():
-        if gpu and recipe.plugin:
+        if gpu and spec.plugin:
             register_plugin(trt, gpu.architecture)
         logger = shared_logger(trt)
         builder = trt.Builder(logger)
@@ -46,18 +46,18 @@ def _build(recipe: Recipe, gpu: Gpu | None, targets: Sequence[str], timings: Pat
         parser = trt.OnnxParser(network, logger)
         if not parser.parse(graph):
             reason = one_line(parser.get_error(0)) if parser.num_errors else logger.reason()
-            raise PalmEdgeError(f"TensorRT cannot read the {recipe} ({reason}); try a newer release of it")
+            raise PalmEdgeError(f"TensorRT cannot read the {spec} ({reason}); try a newer release of it")
         config = builder.create_builder_config()
         # TF32 is on by default, and would compute the sampling grid with no more bits than FP16 has.
         config.clear_flag(trt.BuilderFlag.TF32)
         config.progress_monitor = monitor = _progress_monitor(trt)
-        if recipe.backend == RTX:
+        if spec.backend == RTX:
             _aim(trt, config, targets)
         timing_cache = _attach_timing_cache(config, timings)
         plan = builder.build_serialized_network(network, config)
         if plan is None:
             raise PalmEdgeError(
-                f"TensorRT cannot build the {recipe} ({logger.reason()}); "
+                f"TensorRT cannot build the {spec} ({logger.reason()}); "
                 "free some GPU memory or try another precision"
             )
         measured = bytes(timing_cache.serialize())

@@ -14,8 +14,8 @@ from ..isolation import StoppedError
 from ..parity import load_probes
 from .builder import build_engine
 from .kernel import compile_kernel
-from .recipe import Recipe, recipes
 from .runner import TensorRtEngine
+from .spec import EngineSpec, engine_specs
 from .trial import try_engine
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 
 
 class RefusedError(PalmEdgeError):
-    """This recipe does not work here, but another may."""
+    """This spec does not work here, but another may."""
 
 
 def exported_path(graph: Path, precision: str) -> Path:
@@ -32,32 +32,32 @@ def exported_path(graph: Path, precision: str) -> Path:
 
 
 def open_engine(graph: Path, precision: str, backend: str, gpu: Gpu) -> TensorRtEngine:
-    def load(recipe: Recipe) -> TensorRtEngine:
-        stored = install(recipe, gpu)
+    def load(spec: EngineSpec) -> TensorRtEngine:
+        stored = install(spec, gpu)
         try:
-            return TensorRtEngine(stored.plan, recipe, gpu)
+            return TensorRtEngine(stored.plan, spec, gpu)
         except PalmEdgeError:
             # Something has changed since it was checked. If that is the engine, this replaces it.
-            stored = install(recipe, gpu, afresh=True)
-        return TensorRtEngine(stored.plan, recipe, gpu)
+            stored = install(spec, gpu, afresh=True)
+        return TensorRtEngine(stored.plan, spec, gpu)
 
-    return plugin_first(recipes(graph, precision, backend), load)
+    return plugin_first(engine_specs(graph, precision, backend), load)
 
 
-def plugin_first(choices: list[Recipe], attempt: Callable[[Recipe], Result]) -> Result:
-    for recipe in choices[:-1]:
+def plugin_first(choices: list[EngineSpec], attempt: Callable[[EngineSpec], Result]) -> Result:
+    for spec in choices[:-1]:
         try:
-            return attempt(recipe)
+            return attempt(spec)
         except RefusedError as error:
             log.warning("The %s uses standard operators in place of the plugin: %s", choices[-1], error)
     return attempt(choices[-1])
 
 
-def install(recipe: Recipe, gpu: Gpu, afresh: bool = False) -> StoredEngine:
+def install(spec: EngineSpec, gpu: Gpu, afresh: bool = False) -> StoredEngine:
     """`afresh` trusts no earlier verdict, good or bad."""
-    fingerprint = recipe.fingerprint()
+    fingerprint = spec.fingerprint()
     key = digest(repr([fingerprint, gpu.name]).encode())[:16]
-    path = cache_folder() / f"{recipe.graph.stem}-{recipe.precision}-{key}.engine"
+    path = cache_folder() / f"{spec.graph.stem}-{spec.precision}-{key}.engine"
     # A build can take minutes, so one that failed is not repeated at every start.
     refusal = path.with_suffix(f".cuda-{gpu.cuda}.refused")
 
@@ -75,7 +75,7 @@ def install(recipe: Recipe, gpu: Gpu, afresh: bool = False) -> StoredEngine:
         return stored if stored and stored.checked_on == str(gpu) else None
 
     def admit(stored: StoredEngine) -> StoredEngine:
-        checked = replace(stored, checked_on=str(gpu), parity=try_engine(stored.plan, recipe, gpu).parity)
+        checked = replace(stored, checked_on=str(gpu), parity=try_engine(stored.plan, spec, gpu).parity)
         checked.save(path)
         refusal.unlink(missing_ok=True)
         return checked
@@ -83,8 +83,8 @@ def install(recipe: Recipe, gpu: Gpu, afresh: bool = False) -> StoredEngine:
     if stored := ready():
         return stored
     # What the user can cure is found out before the build, and is not held against the engine.
-    load_probes(recipe.graph)
-    if recipe.plugin:
+    load_probes(spec.graph)
+    if spec.plugin:
         try:
             compile_kernel(gpu.architecture)
         except PalmEdgeError as error:
@@ -94,16 +94,16 @@ def install(recipe: Recipe, gpu: Gpu, afresh: bool = False) -> StoredEngine:
             return stored
         if refusal.exists() and not afresh:
             raise RefusedError(f"{refusal.read_text()} (an earlier result: `export-engine` tries again)")
-        for source in (path, exported_path(recipe.graph, recipe.precision)):
+        for source in (path, exported_path(spec.graph, spec.precision)):
             if stored := fitting(source):
                 try:
                     return admit(stored)
                 except PalmEdgeError as error:
                     log.warning("Not using %s: %s", source, error)
         path.unlink(missing_ok=True)
-        log.info("Building the %s for %s. This happens once.", recipe, gpu.name)
+        log.info("Building the %s for %s. This happens once.", spec, gpu.name)
         try:
-            return admit(build_engine(recipe, gpu))
+            return admit(build_engine(spec, gpu))
         except StoppedError:
             raise
         except PalmEdgeError as error:

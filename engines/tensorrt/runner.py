@@ -16,7 +16,7 @@ from ..engine import Inputs, Tensors
 from ..errors import PalmEdgeError
 from .libraries import import_tensorrt, shared_logger
 from .plugin import register_plugin
-from .recipe import Recipe
+from .spec import EngineSpec
 
 log = logging.getLogger(__name__)
 
@@ -26,14 +26,14 @@ ALIGNMENT = 256
 class TensorRtEngine:
     """Any thread may call it. Whatever is still open when the program ends is closed in order."""
 
-    def __init__(self, plan: bytes, recipe: Recipe, gpu: Gpu) -> None:
-        self.backend, self.precision, self.plugin = recipe.backend, recipe.precision, recipe.plugin
-        trt = import_tensorrt(recipe.backend)
+    def __init__(self, plan: bytes, spec: EngineSpec, gpu: Gpu) -> None:
+        self.backend, self.precision, self.plugin = spec.backend, spec.precision, spec.plugin
+        trt = import_tensorrt(spec.backend)
         self._session = _Session(open_device(), trt)
         self._finalizer = weakref.finalize(self, self._session.close)
         try:
             with self._session.device.current():
-                if recipe.plugin:
+                if spec.plugin:
                     register_plugin(trt, gpu.architecture)
                 self._session.open(plan)
         except BaseException:

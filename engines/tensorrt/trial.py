@@ -10,8 +10,8 @@ from ..cuda.gpu import Gpu
 from ..isolation import run_isolated
 from ..parity import check_parity, load_probes
 from ..profiling.timing import EventTimes, time_with_events
-from .recipe import Recipe
 from .runner import TensorRtEngine
+from .spec import EngineSpec
 
 
 @dataclass(frozen=True)
@@ -24,17 +24,17 @@ class Trial:
     events: EventTimes | None = None
 
 
-def try_engine(plan: bytes, recipe: Recipe, gpu: Gpu, runs: int = 0) -> Trial:
+def try_engine(plan: bytes, spec: EngineSpec, gpu: Gpu, runs: int = 0) -> Trial:
     """Raises unless the engine loads, runs and passes the parity gate. With `runs`, it is timed too."""
-    return run_isolated(f"checking the {recipe}", _try, plan, recipe, gpu, runs)
+    return run_isolated(f"checking the {spec}", _try, plan, spec, gpu, runs)
 
 
-def _try(plan: bytes, recipe: Recipe, gpu: Gpu, runs: int) -> Trial:
-    with closing(TensorRtEngine(plan, recipe, gpu)) as engine:
-        parity = check_parity(engine, recipe.graph)
+def _try(plan: bytes, spec: EngineSpec, gpu: Gpu, runs: int) -> Trial:
+    with closing(TensorRtEngine(plan, spec, gpu)) as engine:
+        parity = check_parity(engine, spec.graph)
         if not runs:
             return Trial(parity, engine.replays_graph)
-        probes, times = load_probes(recipe.graph), []
+        probes, times = load_probes(spec.graph), []
         for probe in islice(cycle(probes), runs):
             start = time.perf_counter()
             engine.run(probe)

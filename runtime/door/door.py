@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..events import Decision, Setback
+from ..events import Decision, RetryReason
 from ..matcher import TOO_FAR, Matcher, Verdict
 from ..recognition.problems import Problem
 from ..recognition.reading import Reading
@@ -15,26 +15,32 @@ from .throttle import Throttle
 
 ATTEMPTS = 3
 GONE_S = 0.3
-STRANGE_FRAMES = 2  # One odd frame may be blur; this many in a row are another hand.
+OTHER_HAND_FRAMES = 2  # One odd frame may be blur; this many in a row are another hand.
 HOLD, LEAVE = "Hold your palm there", "Take your hand away"
 
 
-def decision_of(verdict: Verdict) -> Decision:
-    score = None if verdict.score is None else round(verdict.score, 4)
+def decision_of(verdict: Verdict, probe: Template) -> Decision:
     if verdict.name is not None:
-        return Decision("match", verdict.name, score, stage_ms=verdict.stage_ms)
-    if verdict.reason == TOO_FAR:
-        return replace(Decision.retry(Problem.TOO_FAR), score=score, stage_ms=verdict.stage_ms)
-    return Decision("no_match", None, score, verdict.reason, stage_ms=verdict.stage_ms)
+        decision = Decision("match", verdict.name)
+    elif verdict.reason == TOO_FAR:
+        decision = Decision.retry(Problem.TOO_FAR)
+    else:
+        decision = Decision("no_match", reason=verdict.reason)
+    # A probe's veins count for nothing against a palm that was enrolled without them.
+    with_veins = probe.has_veins if verdict.name is None else verdict.used_veins
+    return replace(
+        decision,
+        score=None if verdict.score is None else round(verdict.score, 4),
+        stage_ms=verdict.stage_ms,
+        evidence="print_and_veins" if with_veins else "print",
+    )
 
 
 def decide_once(matcher: Matcher, reading: Reading, claimed: str | None = None) -> Decision:
     """For a still, which is a whole presentation."""
-    if reading.template is None:
+    if (probe := reading.template) is None:
         return Decision.retry(reading.problem or Problem.NO_PALM)
-    if claimed is None:
-        return decision_of(matcher.identify(reading.template))
-    return decision_of(matcher.verify(claimed, reading.template))
+    return decision_of(matcher.identify(probe) if claimed is None else matcher.verify(claimed, probe), probe)
 
 
 class Door:
@@ -62,7 +68,7 @@ class Door:
         current = self._current = self._current or Presentation(pair.time)
         current.last_seen = pair.time
         if reading.template and not current.owns(self._recognizer, reading.template):
-            if current.strange_frames >= STRANGE_FRAMES:
+            if current.other_hand_frames >= OTHER_HAND_FRAMES:
                 # A hand that was never tried may be this one's smear on its way in, so it gets no event.
                 if current.attempts:
                     yield from self.end()
@@ -72,30 +78,30 @@ class Door:
         if current.attempts:
             # A far palm gets the first attempt only, so that the others are left for when it has come closer.
             reading = reading.at_full_size()
-        setback = Setback.THROTTLED if self._throttle.holds(pair.time) else reading.problem
+        retry_reason = RetryReason.THROTTLED if self._throttle.holds(pair.time) else reading.problem
         if current.decided:
             self.guidance = LEAVE
-        elif setback:
-            current.setbacks[setback] += 1
-            self.guidance = setback.advice
+        elif retry_reason:
+            current.retry_reasons[retry_reason] += 1
+            self.guidance = retry_reason.advice
         else:
             self.guidance = HOLD
             if best := current.consider(reading, pair.time):
                 yield from self._attempt(current, best)
 
-    def end(self, cause: Setback | None = None) -> Iterator[Decision]:
+    def end(self, cause: RetryReason | None = None) -> Iterator[Decision]:
         current, self._current = self._current, None
-        if current and (decision := current.last_word(cause)):
+        if current and (decision := current.final_decision(cause)):
             yield self._settle(current, decision)
 
     def fail(self, pair: Pair) -> Iterator[Decision]:
         current = self._current = self._current or Presentation(pair.time)
-        current.last_seen, self.guidance = pair.time, Setback.ERROR.advice
+        current.last_seen, self.guidance = pair.time, RetryReason.ERROR.advice
         if not current.decided:
-            yield self._settle(current, current.refusal or Decision.retry(Setback.ERROR))
+            yield self._settle(current, current.refusal or Decision.retry(RetryReason.ERROR))
 
     def _attempt(self, current: Presentation, template: Template) -> Iterator[Decision]:
-        decision = decision_of(self._matcher.identify(template, attempts=ATTEMPTS))
+        decision = decision_of(self._matcher.identify(template, attempts=ATTEMPTS), template)
         if decision.event == "match" or current.attempts == ATTEMPTS:
             self.guidance = LEAVE
             yield self._settle(current, decision)

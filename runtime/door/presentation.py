@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 
-from ..events import Decision, Setback
+from ..events import Decision, RetryReason
 from ..recognition.problems import Problem
 from ..recognition.reading import Reading
 from ..recognition.recognizer import Recognizer
@@ -25,8 +25,8 @@ class Presentation:
         self.decided = False
         self.attempts = 0
         self.refusal: Decision | None = None
-        self.setbacks: Counter[Problem | Setback] = Counter()
-        self.strange_frames = 0
+        self.retry_reasons: Counter[Problem | RetryReason] = Counter()
+        self.other_hand_frames = 0
         self._recent: deque[Template] = deque(maxlen=3)
         self._candidates: list[tuple[float, Template]] = []
         self._had_veins = False
@@ -36,9 +36,9 @@ class Presentation:
         """Whether this is the palm of the last few usable frames. If not, what was gathered is void."""
         if not self._recent or any(same_palm(recognizer, own, template) for own in self._recent):
             self._recent.appendleft(template)
-            self.strange_frames = 0
+            self.other_hand_frames = 0
             return True
-        self.strange_frames += 1
+        self.other_hand_frames += 1
         self._candidates.clear()
         return False
 
@@ -60,18 +60,20 @@ class Presentation:
         self._next_attempt = time + ATTEMPT_GAP_S
         return best
 
-    def last_word(self, cause: Setback | None) -> Decision | None:
+    def final_decision(self, cause: RetryReason | None) -> Decision | None:
         """For a hand that is gone: never a match, and nothing for a flicker of the detector."""
-        if self.decided or (not self._recent and self.setbacks.total() < FRAMES_PER_ATTEMPT):
+        if self.decided or (not self._recent and self.retry_reasons.total() < FRAMES_PER_ATTEMPT):
             return None
         if self.refusal:
             return self.refusal
         if cause:
             return Decision.retry(cause)
         # Every hand is cut off on its way in and out, so that is the reason only if there is no other.
-        others = self.setbacks - Counter({Problem.CUT_OFF: self.setbacks[Problem.CUT_OFF]})
+        others = self.retry_reasons - Counter({Problem.CUT_OFF: self.retry_reasons[Problem.CUT_OFF]})
         if others.total() >= FRAMES_PER_ATTEMPT:
             return Decision.retry(others.most_common(1)[0][0])
         if self._cut_in:  # More likely the last hand's smear on its way out.
             return None
-        return Decision.retry(Setback.TOO_BRIEF if self._recent else self.setbacks.most_common(1)[0][0])
+        return Decision.retry(
+            RetryReason.TOO_BRIEF if self._recent else self.retry_reasons.most_common(1)[0][0]
+        )

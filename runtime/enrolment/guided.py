@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ...engines.errors import PalmEdgeError
 from ..door.presentation import SAME_HAND_RATE, same_palm
-from ..events import Decision, Setback
+from ..events import Decision, RetryReason
 from ..geometry import Box
 from ..pair_reader import PairReader
 from ..pipeline import Pipeline
@@ -79,9 +79,9 @@ class Enrolment:
     def fail(self, pair: Pair) -> Iterator[Decision]:
         return self.end()
 
-    def end(self, cause: Setback | None = None) -> Iterator[Decision]:
+    def end(self, cause: RetryReason | None = None) -> Iterator[Decision]:
         self._window.clear()
-        if cause is Setback.CAMERA_LOST:
+        if cause is RetryReason.CAMERA_LOST:
             self.finished |= time.monotonic() - self._progress_at > self._timeout_s
         return iter(())
 

@@ -1,37 +1,30 @@
 """The loop of a terminal. Cameras and sinks have threads of their own; this one owns the recogniser."""
 
 import logging
-import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
 from ...engines.errors import PalmEdgeError
-from ..events import Decision, Event, Setback, View
-from ..geometry import Box
+from ..events import STALE_S, Decision, Event, Preview, RetryReason
 from ..latency import TOTAL, Latency
 from ..pair_reader import PairReader
 from ..recognition.problems import Problem
 from ..recognition.reading import Reading
+from ..settings import DEFAULT_BUDGET_MS
 from ..sinks import Sink
-from ..sinks.base import STALE_S
-from ..sinks.worker import Item, Outlet
+from ..sinks.worker import SinkGroup
 from ..sources import Pair, Source
+from .health import Health
+from .tracker import Tracker
 
-DEFAULT_BUDGET_MS = 50.0
-REST_AFTER_S = 2.0
-FOLLOW_S = 0.5  # Then the whole frame is searched again, lest something in the background hold the box.
-LOST_S = 1.0
-HUNG_S = 2.0
-FAILING_S = 5.0
-COMPLAIN_EVERY_S = 10.0
 REPORT_EVERY_S = 3600.0
 
 log = logging.getLogger(__name__)
 
 
-class Attendant(Protocol):
-    """Whoever deals with the hand in view: the door, or an enrolment."""
+class FrameHandler(Protocol):
+    """What deals with the hand in view: the door, or an enrolment."""
 
     finished: bool
 
@@ -43,72 +36,74 @@ class Attendant(Protocol):
     def fail(self, pair: Pair) -> Iterator[Decision]:
         """An error struck while this pair was being dealt with."""
 
-    def end(self, cause: Setback | None = None) -> Iterator[Decision]:
+    def end(self, cause: RetryReason | None = None) -> Iterator[Decision]:
         """The run of frames is over or broken: whatever comes next starts afresh."""
 
 
 class Pipeline:
+    """Takes pairs from a source, reads them, passes them to a handler, and sends its decisions to sinks."""
+
     def __init__(
         self,
         source: Source,
         reader: PairReader,
-        attendant: Attendant,
+        handler: FrameHandler,
         sinks: Sequence[Sink],
         budget_ms: float = DEFAULT_BUDGET_MS,
         terminal: str | None = None,
     ) -> None:
-        self.attendant = attendant
+        self.handler = handler
         self.latency = Latency(budget_ms)
         self.sinks = list(sinks)
         """More may be added until `run`."""
-        self._source, self._reader, self._terminal = source, reader, terminal
+        self._source, self._terminal = source, terminal
+        self._tracker, self._health = Tracker(reader), Health()
         self._live = source.origin == "live"
-        self._outlets: list[Outlet] = []
-        self._stopped = False
-        self._follow: Box | None = None
-        self._shapes: dict[str, tuple[int, ...]] = {}
-        self._work_s = self._searched_at = 0.0
+        self._outputs = SinkGroup((), self._live)
+        self._started = self._stopped = False
+        self._work_s = 0.0
         self._dropped_before = source.dropped
-        self._failing_since, self._complained_at = math.inf, -math.inf
-        self._palm_at = self._busy_at = self._reported_at = self._stepped_at = self._ir_at = time.monotonic()
+        self._reported_at = time.monotonic()
 
     @property
     def is_hung(self) -> bool:
-        return time.monotonic() - self._stepped_at > HUNG_S or any(sink.is_stuck for sink in self.sinks)
+        return self._health.loop_hung or any(sink.is_stuck for sink in self.sinks)
 
     def faults(self) -> list[str]:
         """What is wrong at this moment. Any thread may ask."""
         checks = {
             "The terminal has stopped responding": self.is_hung,
-            Setback.CAMERA_LOST.advice: self._stepped_at - self._busy_at > LOST_S,
-            "The infrared camera gives no picture": self._busy_at - self._ir_at > LOST_S,
-            "Recognition is failing": self._failing_since < math.inf,
+            RetryReason.CAMERA_LOST.advice: self._health.camera_lost,
+            "The infrared camera gives no picture": self._health.ir_lost,
+            "Recognition is failing": self._health.failing,
         }
         return [fault for fault, present in checks.items() if present]
 
-    def stop(self) -> None:
-        """Ends `run` after the present frame. Any thread may call it."""
-        self._stopped = True
-
     def run(self) -> None:
-        """Until the source ends, the attendant is finished or `stop` is called. Closes the sinks."""
-        self._outlets = [Outlet(sink, self._live) for sink in self.sinks]
-        patient = not self._live
+        """Run until the source ends, the handler is finished or `stop` is called. Closes the sinks."""
+        self._started, self._outputs = True, SinkGroup(self.sinks, self._live)
+        wait_for_sinks = not self._live
         try:
-            while not (self._stopped or self.attendant.finished or self._sink_error()) and self._step():
+            while not (self._stopped or self.handler.finished or self._outputs.error) and self._step():
                 pass
-            self._break_off()
+            self._end_presentation()
         except KeyboardInterrupt:
-            patient = False
+            wait_for_sinks = False
             raise
         finally:
-            for outlet in self._outlets:
-                outlet.close()
-            for outlet in self._outlets:
-                outlet.join(patient)
+            self._outputs.close(wait_for_sinks)
             self._count_losses()
-        if error := self._sink_error():
+        if error := self._outputs.error:
             raise error
+
+    def stop(self) -> None:
+        """End `run` after the present frame. Any thread may call it."""
+        self._stopped = True
+
+    def close(self) -> None:
+        """Close the sinks of a pipeline that was never run."""
+        while self.sinks and not self._started:
+            self.sinks.pop().close()
 
     def _step(self) -> bool:
         try:
@@ -117,41 +112,34 @@ class Pipeline:
         except StopIteration:
             return False
         if pair is not None:
-            self._attend(pair)
-            self._busy_at = time.monotonic()
-            if pair.ir is not None or not self._source.has_ir:
-                self._ir_at = self._busy_at
-        elif time.monotonic() - self._busy_at > LOST_S:
-            self._break_off(Setback.CAMERA_LOST)
-            self._send(View(None, None, Setback.CAMERA_LOST.advice))
-        self._stepped_at = time.monotonic()
+            self._handle(pair)
+            self._health.note_frame(lacks_ir=self._source.has_ir and pair.ir is None)
+        self._health.note_step()
+        if pair is None and self._health.camera_lost:
+            self._end_presentation(RetryReason.CAMERA_LOST)
+            self._outputs.send(Preview(None, None, RetryReason.CAMERA_LOST.advice))
         self._count_losses()
-        if self._busy_at - self._reported_at > REPORT_EVERY_S:
-            self._reported_at = self._busy_at
+        if time.monotonic() - self._reported_at > REPORT_EVERY_S:
+            self._reported_at = time.monotonic()
             log.info("%s", self.latency.report())
         return True
 
-    def _attend(self, pair: Pair) -> None:
-        if self._changed_size(pair):
-            self._break_off(Setback.CAMERA_LOST)
+    def _handle(self, pair: Pair) -> None:
+        if self._tracker.size_changed(pair):
+            self._end_presentation(RetryReason.CAMERA_LOST)
         try:
-            reading = self._process(pair)
+            reading = self._decide(pair)
         except PalmEdgeError as error:
-            self._survive(error, pair)
+            self._recover(error, pair)
             reading = Reading(problem=Problem.NO_PALM)
         else:
-            self._failing_since = math.inf
-        self._send(View(pair, reading, self.attendant.guidance))
+            self._health.note_success()
+        self._outputs.send(Preview(pair, reading, self.handler.guidance))
 
-    def _process(self, pair: Pair) -> Reading:
+    def _decide(self, pair: Pair) -> Reading:
         started = time.monotonic()
-        if pair.glance:
-            reading, decisions = self._reader.recognizer.read(pair.rgb), []
-        else:
-            if self._follow is None or pair.time - self._searched_at > FOLLOW_S:
-                self._follow, self._searched_at = None, pair.time
-            reading = self._reader.read(pair, self._follow)
-            decisions = list(self.attendant.see(pair, reading))
+        reading = self._tracker.read(pair)
+        decisions = [] if pair.idle else list(self.handler.see(pair, reading))
         done = time.monotonic()
         self._work_s += 0.2 * (done - started - self._work_s)
         stage_ms = {"wait": 1000 * (started - pair.time)} if self._live else {}
@@ -159,51 +147,38 @@ class Pipeline:
         for decision in decisions:
             stage_ms |= decision.stage_ms
         stage_ms[TOTAL] = 1000 * (done - (pair.time if self._live else started))
-        for decision in decisions:
-            late = self._live and decision.event == "match" and done - pair.time > STALE_S
-            self._announce(Decision.retry(Setback.TOO_LATE) if late else decision, stage_ms, pair)
+        self._announce(decisions, stage_ms, pair)
         self.latency.add(stage_ms)
-        if reading.problem is not Problem.NO_PALM:
-            self._palm_at = done
-        self._follow = None if pair.file or reading.problem is Problem.NO_PALM else reading.box
-        self._source.rest(done - self._palm_at > REST_AFTER_S)
+        self._source.set_idle(self._tracker.is_idle)
         return reading
 
-    def _changed_size(self, pair: Pair) -> bool:
-        before = self._shapes
-        self._shapes = before | {"rgb": pair.rgb.shape} | ({} if pair.ir is None else {"ir": pair.ir.shape})
-        return any(self._shapes[camera] != shape for camera, shape in before.items())
-
-    def _survive(self, error: PalmEdgeError, pair: Pair) -> None:
+    def _recover(self, error: PalmEdgeError, pair: Pair) -> None:
         """A passing fault costs one presentation. A lasting one ends the run, for a restart to cure."""
-        now = time.monotonic()
         self.latency.errors += 1
-        if not self._live or now - self._failing_since > FAILING_S:
+        if not self._live or self._health.beyond_recovery:
             raise error
-        if self._failing_since > now:
-            self._send(error)
-        self._failing_since, self._follow = min(self._failing_since, now), None
-        if now - self._complained_at > COMPLAIN_EVERY_S:
-            self._complained_at = now
-            log.warning("%s", error)
-        for decision in self.attendant.fail(pair):
-            self._announce(decision, {}, pair)
+        if not self._health.failing:
+            self._outputs.send(error)
+        self._health.note_failure(error)
+        self._tracker.reset()
+        self._announce(self.handler.fail(pair), {}, pair)
 
-    def _break_off(self, cause: Setback | None = None) -> None:
-        self._follow = None
-        for decision in self.attendant.end(cause):
-            self._announce(decision, {}, None)
+    def _end_presentation(self, cause: RetryReason | None = None) -> None:
+        self._tracker.reset()
+        self._announce(self.handler.end(cause), {}, None)
 
-    def _announce(self, decision: Decision, stage_ms: dict[str, float], pair: Pair | None) -> None:
-        self._send(Event.of(decision, stage_ms, self._source.origin, pair and pair.file, self._terminal))
+    def _announce(self, decisions: Iterable[Decision], stage_ms: dict[str, float], pair: Pair | None) -> None:
+        origin, file = self._source.origin, pair and pair.file
+        for decision in decisions:
+            # The event is dated first, so that a pause between these two lines cannot make it look fresh.
+            event = Event.of(decision, stage_ms, origin, file, self._terminal)
+            if event.event == "match" and pair and self._is_stale(pair):
+                event = Event.of(Decision.retry(RetryReason.TOO_LATE), stage_ms, origin, file, self._terminal)
+            self._outputs.send(event)
 
-    def _send(self, item: Item) -> None:
-        for outlet in self._outlets:
-            outlet.send(item)
-
-    def _sink_error(self) -> BaseException | None:
-        return next((outlet.error for outlet in self._outlets if outlet.error), None)
+    def _is_stale(self, pair: Pair) -> bool:
+        return self._live and time.monotonic() - pair.time + pair.delay_s > STALE_S
 
     def _count_losses(self) -> None:
         self.latency.dropped = self._source.dropped - self._dropped_before
-        self.latency.undelivered = sum(outlet.undelivered for outlet in self._outlets)
+        self.latency.undelivered = self._outputs.undelivered

@@ -1,21 +1,13 @@
 """The one interface through which anything leaves a terminal, and the plainest uses of it."""
 
 import math
-import time
-from datetime import datetime
 from typing import TYPE_CHECKING, BinaryIO
 
 from ...engines.errors import PalmEdgeError
-from ..events import Event, View
+from ..events import Event, Preview
 
 if TYPE_CHECKING:
     from ..gallery import Gallery
-
-STALE_S = 1.0  # A match any later than this might open the door for the next person.
-
-
-def age_s(event: Event) -> float:
-    return max(time.time() - datetime.fromisoformat(event.time).timestamp(), 0)
 
 
 def encoded(event: Event) -> bytes:
@@ -37,13 +29,13 @@ class Sink:
 
     @property
     def is_stuck(self) -> bool:
-        """Whether the terminal had better be killed. Any thread may ask."""
+        """True if the watchdog should restart the process. Any thread may ask."""
         return False
 
     def emit(self, event: Event) -> None:
         """Called once per presentation, in order."""
 
-    def show(self, view: View) -> None:
+    def show(self, view: Preview) -> None:
         """Called per frame if `wants_views`. With live cameras, a slow sink gets only the newest."""
 
     def fail(self) -> None:

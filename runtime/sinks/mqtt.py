@@ -2,26 +2,19 @@
 
 import hashlib
 import math
-import socket
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from queue import Empty, SimpleQueue
 from urllib.parse import quote, unquote
 
-from paho.mqtt.client import Client, MQTTv5
-from paho.mqtt.enums import CallbackAPIVersion
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
-from paho.mqtt.reasoncodes import ReasonCode
-
 from ...engines.errors import PalmEdgeError
-from ..events import Event
+from ..events import STALE_S, Event
 from ..secret_files import load_identity, read_secret
-from .base import STALE_S, encoded
-from .network import Receiver, RejectedError, discard_unsent, seconds_until
+from .base import encoded
+from .mqtt_connection import Connection
+from .network import NetworkSink, seconds_until
 
-KEEPALIVE_S = 10
 MAX_TOPIC_LENGTH = 200
 
 
@@ -30,10 +23,10 @@ def default_topic(terminal: str) -> str:
     return f"palm-edge/{quote(terminal, safe='', errors='replace')}"
 
 
-class Mqtt(Receiver):
+class Mqtt(NetworkSink):
     """Every connection has a new client and a clean session, so that neither side can resend a match."""
 
-    kind = "mqtt"
+    kind, ports = "mqtt", (1883, 8883)
 
     def __init__(
         self,
@@ -59,91 +52,64 @@ class Mqtt(Receiver):
             load_identity(self._tls, cert)
         self._events, self._availability = f"{topic}/event", f"{topic}/availability"
         self._password = read_secret(password_file) if password_file else None
-        self._client: Client | None = None
-        self._answers: SimpleQueue[tuple[ReasonCode, Properties | None] | None] = SimpleQueue()
-        self._best_qos = 2
+        self._connection: Connection | None = None
+        self._connecting = threading.Lock()
+        self._closed = False
 
     def close(self) -> None:
         super().close()
-        if client := self._client:
+        with self._connecting:  # A connection that is being made must not outlive the sink.
+            self._closed = True
+        if (connection := self._connection) and connection.is_open:
             with suppress(OSError):
                 deadline = time.monotonic() + STALE_S
-                self._publish(self._availability, b"offline", 1, deadline, retain=True)
-                client.disconnect()
-                self._answer(deadline)
-            self._cut()
+                connection.deliver(self._availability, b"offline", 1, deadline, retain=True)
+                connection.leave(deadline)
+            connection.cut()
 
     def _send(self, event: Event, deadline: float) -> None:
-        if event.event != "match":
-            self._publish(self._events, encoded(event), 1, deadline)
-            return
-        # At QoS 2 Mosquitto holds a message until we release it, so one read after a stall goes nowhere.
-        expiring = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
-        expiring.MessageExpiryInterval = math.ceil(STALE_S)
-        self._publish(self._events, encoded(event), 2, deadline, properties=expiring)
+        if not self._connection:
+            raise ConnectionError("the sink is closed")
+        if event.event == "match":
+            # At QoS 2 Mosquitto holds a message until we release it, so one read after a stall goes nowhere.
+            self._connection.deliver(self._events, encoded(event), 2, deadline, expiry_s=math.ceil(STALE_S))
+        else:
+            self._connection.deliver(self._events, encoded(event), 1, deadline)
 
-    def _stay_connected(self, deadline: float) -> None:
-        if self._client and self._client.is_connected() and self._answers.empty():
-            return
-        self._cut()
+    def _stay_connected(self, deadline: float) -> bool:
+        if not self._connecting.acquire(timeout=seconds_until(deadline)):
+            raise TimeoutError("timed out")
         try:
-            client = self._client = self._new_client()
-            client.connect_timeout = seconds_until(deadline)
-            client.connect(self._host, self._url.port or (8883 if self._tls else 1883), KEEPALIVE_S)
-            client.loop_start()
-            self._best_qos = getattr(self._answer(deadline), "MaximumQoS", 2)
-            self._publish(self._availability, b"online", 1, deadline, retain=True)
-        except OSError as error:
-            self._cut()
-            raise OSError(error.strerror or str(error)) from None  # No event is to blame for it.
-        self._note(None)
+            if self._closed or (self._connection and self._connection.is_open):
+                return False
+            # A lasting id makes the broker end the old connection first, so its will cannot follow "online".
+            connection = self._new_connection(
+                "palmedge" + hashlib.sha256(self._events.encode()).hexdigest()[:15]
+            )
+            connection.will_set(self._availability, b"offline", 1, retain=True)
+            try:
+                connection.open(self._host, self._port, deadline)
+                connection.deliver(self._availability, b"online", 1, deadline, retain=True)
+            except OSError as error:
+                connection.cut()
+                raise OSError(error.strerror or str(error)) from None  # No event is to blame for it.
+            self._connection = connection
+            return True
+        finally:
+            self._connecting.release()
 
-    def _new_client(self) -> Client:
-        # A lasting id makes the broker end the old connection first, so its will cannot follow "online".
-        name = "palmedge" + hashlib.sha256(self._events.encode()).hexdigest()[:15]
-        client = Client(CallbackAPIVersion.VERSION2, name, protocol=MQTTv5, reconnect_on_failure=False)
-        answers = self._answers = SimpleQueue()
-        client.on_connect = client.on_publish = lambda *details: answers.put(details[-2:])
-        client.on_disconnect = lambda *_: answers.put(None)
-        client.will_set(self._availability, b"offline", 1, retain=True)
+    def _probe(self, deadline: float) -> None:
+        connection = self._new_connection("")  # The terminal's own id would push it off the broker.
+        try:
+            connection.open(self._host, self._port, deadline)
+            connection.leave(deadline)
+        finally:
+            connection.cut()
+
+    def _new_connection(self, client_id: str) -> Connection:
+        connection = Connection(client_id)
         if self._url.username:
-            client.username_pw_set(unquote(self._url.username), self._password)
+            connection.username_pw_set(unquote(self._url.username), self._password)
         if self._tls:
-            client.tls_set_context(self._tls)
-        return client
-
-    def _publish(
-        self,
-        topic: str,
-        payload: bytes,
-        qos: int,
-        deadline: float,
-        retain: bool = False,
-        properties: Properties | None = None,
-    ) -> None:
-        assert self._client
-        seconds_until(deadline)
-        self._client.publish(topic, payload, min(qos, self._best_qos), retain, properties)
-        self._answer(deadline)
-
-    def _answer(self, deadline: float) -> Properties | None:
-        try:
-            answer = self._answers.get(timeout=max(deadline - time.monotonic(), 0))
-        except Empty:
-            self._cut()
-            raise TimeoutError("timed out") from None
-        if answer is None:
-            self._cut()
-            raise ConnectionError("the broker closed the connection")
-        reason, properties = answer
-        if reason.is_failure:
-            raise RejectedError(f"the broker says: {reason}")
-        return properties
-
-    def _cut(self) -> None:
-        """With no goodbye: nothing more is sent, the client's thread ends, and the will is published."""
-        client, self._client = self._client, None
-        if client and isinstance(link := client.socket(), socket.socket):
-            discard_unsent(link)
-            with suppress(OSError):  # Beneath TLS, whose state is that thread's.
-                socket.socket.shutdown(link, socket.SHUT_RDWR)
+            connection.tls_set_context(self._tls)
+        return connection

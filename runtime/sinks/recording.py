@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ...engines.errors import PalmEdgeError
-from ..events import Event, View
+from ..events import Event, Preview
 from ..geometry import Box, Image
 from ..sources.capture import silence_opencv
 from .base import Sink
@@ -65,7 +65,7 @@ class Recording(Sink):
     def emit(self, event: Event) -> None:
         self._event, self._event_time = event, self._time
 
-    def show(self, view: View) -> None:
+    def show(self, view: Preview) -> None:
         if view.pair is None or not self._video.isOpened():
             return
         self._time = view.pair.time
@@ -90,7 +90,7 @@ class Recording(Sink):
     def close(self) -> None:
         self._video.release()
 
-    def _draw(self, view: View) -> Image:
+    def _draw(self, view: Preview) -> Image:
         assert view.pair and view.reading
         colour = GREEN if view.reading.template else AMBER
         panels = [panel(view.pair.rgb, view.reading.box, colour)]

@@ -11,23 +11,26 @@ from gpiod.line import Direction, Value
 
 from ...engines.errors import PalmEdgeError
 from ..events import Event
-from .base import STALE_S, Sink, age_s
+from ..settings import MAX_PULSE_MS
+from .base import Sink
 
-MAX_PULSE_MS = 30_000
 STUCK_S = 1.0
 
 
 class Relay(Sink):
-    """`line` is CHIP:LINE, as in gpiochip0:17, where LINE is an offset or a name. Taking it turns it off."""
+    """`line` is CHIP:LINE, where LINE is an offset or a name. Taking it turns it off."""
 
-    def __init__(self, line: str, pulse_ms: int = 1000, active_low: bool = False) -> None:
+    def __init__(
+        self, line: str, pulse_ms: int = 1000, active_low: bool = False, allow_print_only: bool = False
+    ) -> None:
         chip, _, name = line.strip().partition(":")
         if not (chip and name) or not line.isprintable():
-            raise PalmEdgeError(f"{line!r} names no GPIO line; write --relay as gpiochip0:17")
+            raise PalmEdgeError(f"{line!r} names no GPIO line; write --relay as CHIP:LINE, from `gpioinfo`")
         if not 0 < pulse_ms <= MAX_PULSE_MS:
             raise PalmEdgeError(f"a relay's pulse must last 1 to {MAX_PULSE_MS} ms")
         self._name, self._pulse_s = line, pulse_ms / 1000
         self._line = int(name) if name.isdecimal() else name
+        self._allow_print_only = allow_print_only
         self._off_at = math.inf
         off = gpiod.LineSettings(Direction.OUTPUT, active_low=active_low, output_value=Value.INACTIVE)
         device = Path("/dev", f"gpiochip{chip}" if chip.isdecimal() else chip)
@@ -39,9 +42,11 @@ class Relay(Sink):
         return time.monotonic() > self._off_at + STUCK_S
 
     def emit(self, event: Event) -> None:
-        if event.event == "match" and age_s(event) > STALE_S:
+        if event.event != "match":
+            return
+        if event.seconds_left <= 0 or not (event.evidence == "print_and_veins" or self._allow_print_only):
             self.undelivered += 1
-        elif event.event == "match":
+        else:
             self.next_tick = self._off_at = time.monotonic() + self._pulse_s
             self._set(Value.ACTIVE)
 

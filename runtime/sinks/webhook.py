@@ -3,9 +3,10 @@
 import base64
 import hmac
 import secrets
+import threading
 import time
 from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPSConnection
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 from urllib.parse import quote, urlunsplit
 
@@ -13,7 +14,7 @@ from ...engines.errors import PalmEdgeError
 from ..events import Event
 from ..secret_files import read_secret
 from .base import encoded
-from .network import Receiver, RejectedError, discard_unsent, seconds_until
+from .network import NetworkSink, RejectedError, cut, seconds_until
 
 PREFIX = "whsec_"
 MIN_KEY_BYTES = 24
@@ -30,10 +31,10 @@ def signing_key(path: Path) -> bytes:
     )
 
 
-class Webhook(Receiver):
+class Webhook(NetworkSink):
     """It follows no redirect and uses no proxy, and the clock is checked between connecting and sending."""
 
-    kind = "webhook"
+    kind, ports = "webhook", (80, 443)
 
     def __init__(self, address: str, secret_file: Path, ca: Path | None = None) -> None:
         super().__init__(address, "http", "https", ca)
@@ -46,23 +47,28 @@ class Webhook(Receiver):
         self._key = signing_key(secret_file)
 
     def _send(self, event: Event, deadline: float) -> None:
-        port, timeout = self._url.port, seconds_until(deadline)
+        timeout = seconds_until(deadline)
         connection = (
-            HTTPSConnection(self._host, port or 443, timeout=timeout, context=self._tls)
+            HTTPSConnection(self._host, self._port, timeout=timeout, context=self._tls)
             if self._tls
-            else HTTPConnection(self._host, port or 80, timeout=timeout)
+            else HTTPConnection(self._host, self._port, timeout=timeout)
         )
         with closing(connection):
             connection.connect()
             link, body = connection.sock, encoded(event)
-            link.settimeout(seconds_until(deadline))
+            # A socket's timeout starts afresh with every byte, so an answer that drips would never meet it.
+            timer = threading.Timer(seconds_until(deadline), cut, [link])
+            timer.start()
             try:
                 connection.request("POST", self._target, body, self._headers(event, body))
                 with connection.getresponse() as response:
                     status = response.status
-            except OSError:
-                discard_unsent(link)
+            except (OSError, HTTPException):
+                cut(link)
+                seconds_until(deadline)
                 raise
+            finally:
+                timer.cancel()
         if status >= 300:
             raise (OSError if status >= 500 or status in WORTH_REPEATING else RejectedError)(f"HTTP {status}")
 

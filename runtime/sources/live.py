@@ -6,7 +6,7 @@ import threading
 import time
 from functools import partial
 
-from .feed import Feed
+from .camera_thread import CameraThread
 from .frames import Frame
 from .pair import Pair, Source, make_pair
 
@@ -17,7 +17,7 @@ POLL_S = 0.25
 log = logging.getLogger(__name__)
 
 
-class Pairing:
+class FramePairer:
     """Joins two cameras' frames as they arrive. No frame is used twice."""
 
     def __init__(self, skew_s: float) -> None:
@@ -43,20 +43,20 @@ class Live(Source):
 
     origin = "live"
 
-    def __init__(self, rgb: Feed, ir: Feed | None, skew_s: float) -> None:
+    def __init__(self, rgb: CameraThread, ir: CameraThread | None, skew_s: float) -> None:
         self.has_ir = ir is not None
-        self._feeds = [rgb, ir] if ir else [rgb]
-        self._pairing = Pairing(skew_s)
+        self._cameras = [rgb, ir] if ir else [rgb]
+        self._pairing = FramePairer(skew_s)
         self._arrival = threading.Condition()
         self._newest: tuple[Frame, Frame | None, bool] | None = None
         self._last_ir: Frame | None = None
         self._paired_at = math.inf
-        self._resting = self._warned = False
+        self._idle = self._warned = False
         try:
-            for camera, feed in enumerate(self._feeds):
-                feed.start(partial(self._offer, camera))
-            for feed in self._feeds:
-                feed.ready.result()
+            for index, camera in enumerate(self._cameras):
+                camera.start(partial(self._offer, index))
+            for camera in self._cameras:
+                camera.ready.result()
         except BaseException:
             self.close()
             raise
@@ -67,7 +67,7 @@ class Live(Source):
         with self._arrival:
             if camera == IR:
                 self._last_ir = frame
-            if self._resting:
+            if self._idle:
                 if camera == RGB:
                     self._publish(frame, self._last_ir)
                     self._last_ir = None
@@ -84,7 +84,7 @@ class Live(Source):
 
     def _publish(self, rgb: Frame, ir: Frame | None) -> None:
         self.dropped += self._newest is not None
-        self._newest = rgb, ir, self._resting
+        self._newest = rgb, ir, self._idle
         self._arrival.notify()
 
     def take(self, max_age_s: float = math.inf) -> Pair | None:
@@ -96,22 +96,22 @@ class Live(Source):
             newest, self._newest = self._newest, None
         if newest is None:
             return None
-        rgb, ir, glance = newest
-        return make_pair(rgb.image, ir.image if ir else None, captured(*newest), glance=glance)
+        rgb, ir, idle = newest
+        return make_pair(rgb.image, ir.image if ir else None, captured(*newest), idle=idle)
 
-    def rest(self, resting: bool) -> None:
-        if resting != self._resting:
+    def set_idle(self, idle: bool) -> None:
+        if idle != self._idle:
             with self._arrival:
-                self._resting, self._paired_at = resting, time.monotonic()
-                for feed in self._feeds:
-                    feed.resting = resting
+                self._idle, self._paired_at = idle, time.monotonic()
+                for camera in self._cameras:
+                    camera.idle = idle
 
     def close(self) -> None:
-        for feed in self._feeds:
-            feed.stop()
-        for feed in self._feeds:
-            feed.join()
+        for camera in self._cameras:
+            camera.stop()
+        for camera in self._cameras:
+            camera.join()
 
 
-def captured(rgb: Frame, ir: Frame | None, glance: bool) -> float:
-    return rgb.time if glance or ir is None else min(rgb.time, ir.time)
+def captured(rgb: Frame, ir: Frame | None, idle: bool) -> float:
+    return rgb.time if idle or ir is None else min(rgb.time, ir.time)

@@ -4,16 +4,15 @@ import logging
 from pathlib import Path
 
 from ...engines.errors import PalmEdgeError
+from ..settings import DEFAULT_SKEW_MS
 from .addresses import Kind, kind_of, without_secrets
+from .camera_thread import CameraThread
 from .capture import Controls, connector
-from .feed import Feed
 from .live import Live
-from .pair import SWAPPED, Recorded, Source
+from .pair import SWAPPED, Mirrored, Recorded, Source
 from .stills import find_stills, read_stills
 from .v4l2 import find_camera, stable_path, what_to_type
 from .video import VIDEO_SUFFIXES, pair_videos
-
-DEFAULT_SKEW_MS = 40.0
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +23,8 @@ def open_pairs(
     *,
     controls: Controls | None = None,
     ir_controls: Controls | None = None,
+    mirror: bool = False,
+    ir_mirror: bool = False,
     skew_ms: float = DEFAULT_SKEW_MS,
     seed: int = 0,
     visits_each: int = 1,
@@ -32,17 +33,20 @@ def open_pairs(
     sort = sort_of(camera)
     if ir and sort_of(ir) != sort:
         raise PalmEdgeError(f"--camera is {sort} and --ir is {sort_of(ir)}; give two of the same sort")
+    source: Source
+    ir_path, skew_s = Path(ir) if ir else None, skew_ms / 1000
     if sort == "a live camera":
-        return open_live(camera, ir, controls or Controls(), ir_controls or Controls(), skew_ms / 1000)
-    if sort == "simulated":
+        source = open_live(camera, ir, controls or Controls(), ir_controls or Controls(), skew_s)
+    elif sort == "simulated":
         from .simulation import hands_in, visits  # Real cameras need not wait for its import.
 
         hands = [hand for hand in hands_in(camera) for _ in range(visits_each)]
-        return Recorded(visits(hands, bool(ir), seed), "simulated", bool(ir))
-    ir_path = Path(ir) if ir else None
-    if sort == "a video":
-        return Recorded(pair_videos(Path(camera), ir_path, skew_ms / 1000), "file", bool(ir))
-    return Recorded(read_stills(find_stills(Path(camera), ir_path)), "file", bool(ir), stills=True)
+        source = Recorded(visits(hands, bool(ir), seed), "simulated", bool(ir))
+    elif sort == "a video":
+        source = Recorded(pair_videos(Path(camera), ir_path, skew_s), "file", bool(ir))
+    else:
+        source = Recorded(read_stills(find_stills(Path(camera), ir_path)), "file", bool(ir), stills=True)
+    return Mirrored(source, mirror, ir_mirror) if mirror or ir_mirror else source
 
 
 def sort_of(source: str) -> str:
@@ -56,10 +60,12 @@ def sort_of(source: str) -> str:
 
 def open_live(camera: str, ir: str | None, controls: Controls, ir_controls: Controls, skew_s: float) -> Live:
     check_devices(camera, ir)
-    colour = Feed(f"the colour camera {without_secrets(camera)}", connector(camera, controls))
+    colour = CameraThread(f"the colour camera {without_secrets(camera)}", connector(camera, controls))
     if not ir:
         return Live(colour, None, skew_s)
-    infrared = Feed(f"the infrared camera {without_secrets(ir)}", connector(ir, ir_controls), infrared=True)
+    infrared = CameraThread(
+        f"the infrared camera {without_secrets(ir)}", connector(ir, ir_controls), infrared=True
+    )
     return Live(colour, infrared, skew_s)
 
 

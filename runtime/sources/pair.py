@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, cast
 
@@ -21,20 +21,22 @@ SWAPPED = "the colour and infrared sources look swapped"
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """`time` is in seconds: `time.monotonic()` at the older frame's capture if live, else from the start.
+    """`time` is in seconds: `time.monotonic()` at the older frame's arrival if live, else from the start.
 
-    `file` is set on a still. A `glance` is a resting source's pair, whose frames may lie far apart in time.
+    `file` is set on a still. The frames of an `idle` source's pair may lie far apart in time.
     """
 
     rgb: Image
     ir: Image | None
     time: float
     file: Path | None = None
-    glance: bool = False
+    idle: bool = False
+    delay_s: float = 0.0
+    """How long before `time` the older frame was captured, as far as is known."""
 
 
 def make_pair(
-    rgb: Image, ir: Image | None, time: float, file: Path | None = None, glance: bool = False
+    rgb: Image, ir: Image | None, time: float, file: Path | None = None, idle: bool = False
 ) -> Pair:
     """From frames as they were decoded, grey or BGR."""
     if ir is not None and ir.ndim == 3:
@@ -43,7 +45,7 @@ def make_pair(
         ir = cast(Image, cv2.cvtColor(ir, cv2.COLOR_BGR2GRAY))
     if rgb.ndim == 2:
         rgb = cast(Image, cv2.cvtColor(rgb, cv2.COLOR_GRAY2BGR))
-    return Pair(rgb, ir, time, file, glance)
+    return Pair(rgb, ir, time, file, idle)
 
 
 class Source(Iterator[Pair], ABC):
@@ -64,8 +66,8 @@ class Source(Iterator[Pair], ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def rest(self, resting: bool) -> None:
-        """While it rests, a live source decodes only a few frames a second, and gives them as glances."""
+    def set_idle(self, idle: bool) -> None:
+        """While idle, a live source decodes only a few frames a second, and does not pair them."""
 
     def __next__(self) -> Pair:
         while (pair := self.take()) is None:
@@ -103,3 +105,25 @@ class Recorded(Source):
     def close(self) -> None:
         self._decoder.shutdown()
         self._pairs.close()
+
+
+class Mirrored(Source):
+    """Flips another source's frames left to right."""
+
+    def __init__(self, source: Source, rgb: bool, ir: bool) -> None:
+        self.origin, self.has_ir, self.stills = source.origin, source.has_ir, source.stills
+        self._source, self._rgb, self._ir = source, rgb, ir
+
+    def take(self, max_age_s: float = math.inf) -> Pair | None:
+        pair, self.dropped = self._source.take(max_age_s), self._source.dropped
+        if pair and self._rgb:
+            pair = replace(pair, rgb=cast(Image, cv2.flip(pair.rgb, 1)))
+        if pair and self._ir and pair.ir is not None:
+            pair = replace(pair, ir=cast(Image, cv2.flip(pair.ir, 1)))
+        return pair
+
+    def set_idle(self, idle: bool) -> None:
+        self._source.set_idle(idle)
+
+    def close(self) -> None:
+        self._source.close()

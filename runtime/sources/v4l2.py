@@ -23,7 +23,7 @@ GREY_FORMATS = ("GREY", *DEEP_FORMATS)
 
 
 @dataclass(frozen=True)
-class Device:
+class VideoNode:
     """One /dev/video node. It has formats only if it captures pictures."""
 
     node: Path
@@ -38,7 +38,7 @@ class Device:
         return bool(named) or set(self.formats) <= set(GREY_FORMATS)
 
 
-def query(node: Path) -> Device:
+def query(node: Path) -> VideoNode:
     """Asks the driver without starting a stream, so it works on a camera that is in use."""
     handle = os.open(node, os.O_RDWR | os.O_NONBLOCK)
     try:
@@ -53,7 +53,7 @@ def query(node: Path) -> Device:
                     formats.append(text(FORMAT.unpack(answer)[-1]))
     finally:
         os.close(handle)
-    return Device(node, text(name), text(bus), tuple(formats), bool(able & CAPTURES_METADATA))
+    return VideoNode(node, text(name), text(bus), tuple(formats), bool(able & CAPTURES_METADATA))
 
 
 def text(field: bytes) -> str:
@@ -64,7 +64,7 @@ def video_nodes() -> list[Path]:
     return sorted(DEV.glob("video[0-9]*"), key=lambda node: (len(node.name), node.name))
 
 
-def list_cameras() -> list[Device]:
+def list_cameras() -> list[VideoNode]:
     """The nodes that capture pictures and that this user may open."""
     devices = []
     for node in video_nodes():
@@ -73,7 +73,7 @@ def list_cameras() -> list[Device]:
     return [device for device in devices if device.formats]
 
 
-def stable_path(device: Device) -> Path:
+def stable_path(device: VideoNode) -> Path:
     """By identity if that is unique, else by socket: twins, and the halves of one module, share an id."""
     others = [other for other in list_cameras() if other.node != device.node]
     has_twin = any(other.name == device.name or other.bus == device.bus for other in others)
@@ -84,7 +84,7 @@ def stable_path(device: Device) -> Path:
     return device.node
 
 
-def find_camera(source: str) -> Device:
+def find_camera(source: str) -> VideoNode:
     """`source` is an index or a device path."""
     node = (DEV / f"video{source}" if source.isdecimal() else Path(source)).resolve()
     try:

@@ -9,7 +9,7 @@ from ...engines.errors import PalmEdgeError
 from ..events import Event
 from ..gallery import Person
 from ..pipeline import Pipeline
-from ..sinks.network import Receiver
+from ..sinks.network import NetworkSink
 from .desk import Desk
 
 LATEST_DECISIONS = 8
@@ -56,7 +56,7 @@ class Board:
             self._gallery.index()
         except PalmEdgeError as error:
             faults.append(str(error))
-        receivers = {sink.kind: sink.fault for sink in self.pipeline.sinks if isinstance(sink, Receiver)}
+        receivers = {sink.kind: sink.fault for sink in self.pipeline.sinks if isinstance(sink, NetworkSink)}
         outage = None if left_s is None else {"seconds_left": round(left_s)}
         return {"healthy": not faults, "faults": faults, "receivers": receivers, "gallery_outage": outage}
 

@@ -9,7 +9,7 @@ from typing import Any
 from ...engines.errors import PalmEdgeError
 from ..door import Door
 from ..enrolment.guided import Enrolment
-from ..events import Decision, Setback
+from ..events import Decision, RetryReason
 from ..gallery.names import clean_groups, clean_name
 from ..matcher import Matcher
 from ..recognition.problems import Problem
@@ -60,7 +60,7 @@ class Desk:
         self._interrupt()
         return self._door.fail(pair)
 
-    def end(self, cause: Setback | None = None) -> Iterator[Decision]:
+    def end(self, cause: RetryReason | None = None) -> Iterator[Decision]:
         self._interrupt()
         return self._door.end(cause)
 

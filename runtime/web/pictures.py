@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..events import View
+from ..events import Preview
 from ..geometry import Box, Image
 
 LONG_SIDE = 512
@@ -22,7 +22,7 @@ def picture(image: Image, box: Box | None) -> dict[str, Any]:
     return {"jpeg": base64.b64encode(jpeg.tobytes()).decode(), "corners": corners}
 
 
-def pictures(view: View) -> dict[str, Any]:
+def pictures(view: Preview) -> dict[str, Any]:
     shown: dict[str, Any] = {"guidance": view.guidance}
     if view.pair and view.reading:
         shown |= {

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from ..events import Event, View
+from ..events import Event, Preview
 from ..sinks import Sink
 from .access import Access
 from .board import Board
@@ -48,7 +48,7 @@ class Server(Sink):
     def emit(self, event: Event) -> None:
         self._board.note(event)
 
-    def show(self, view: View) -> None:
+    def show(self, view: Preview) -> None:
         self._shown_at = time.monotonic()
         self._loop.call_soon_threadsafe(self._hand_out, json.dumps(pictures(view)))
 

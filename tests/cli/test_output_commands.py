@@ -25,7 +25,6 @@ from terminal_stand_ins import until
 from typer.testing import CliRunner
 
 from palm_edge.cli.main import app
-from palm_edge.cli.outputs import shows_people
 from palm_edge.engines.errors import PalmEdgeError
 from palm_edge.runtime.gallery import Gallery
 from palm_edge.runtime.web.access import default_token_path
@@ -137,10 +136,10 @@ def test_simulated_hands_fire_the_sinks_only_when_asked(tmp_path, monkeypatch, c
 
 
 @pytest.mark.parametrize("replay", ["file:///clips/door.mp4", "filesrc location=door.mp4 ! decodebin"])
-def test_a_recording_is_no_camera_however_it_is_played(replay):
-    assert not shows_people({"camera": "clips"}) and shows_people({"camera": "rtsp://HOST/profile:1"})
+def test_a_recording_is_no_camera_however_it_is_played(replay, monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
     with pytest.raises(PalmEdgeError, match="give the file's path"):
-        shows_people({"camera": replay})
+        palm_edge("run", "--camera", replay)
 
 
 def test_the_relay_is_off_after_a_failed_start_and_after_a_kill(tmp_path, monkeypatch):

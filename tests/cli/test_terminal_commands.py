@@ -17,6 +17,7 @@ import PIL.Image
 import pytest
 from terminal_stand_ins import until
 
+from palm_edge.runtime import Settings
 from palm_edge.runtime.simulated import SimulatedHand, SimulatedRig
 
 PROGRAM = Path(sys.executable).with_name("palm-edge")
@@ -209,7 +210,7 @@ def test_the_demo_fails_when_its_outcome_is_wrong(monkeypatch):
     monkeypatch.setattr(demo, "ENROLLED", ())
     monkeypatch.setattr(demo, "VISITORS", (4,))
     monkeypatch.setattr(Matcher, "identify", lambda *_, **__: Verdict("simulated-1", 1.0))
-    assert not demo.demonstrate("bpfnet", None, None, json=False, record=None)
+    assert not demo.demonstrate(Settings())
 
 
 @contextmanager

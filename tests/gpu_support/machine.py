@@ -11,6 +11,7 @@ import pytest
 
 from .driver import ROOT, SIDE
 
+INHERITED_PATH = [folder for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
 VERSIONS = ("10.3", "10.16", "11.4")
 BODY = """import pickle, runpy, sys
 file, name, arguments = pickle.load(sys.stdin.buffer)
@@ -28,7 +29,9 @@ def run_body(function, *arguments, env=None):
     """Returns what it printed to standard error."""
     job = pickle.dumps((inspect.getfile(function), function.__name__, arguments))
     env = dict(env or os.environ)
-    env["PYTHONPATH"] = os.pathsep.join([str(ROOT / "tests"), *filter(None, [env.get("PYTHONPATH")])])
+    env["PYTHONPATH"] = os.pathsep.join(
+        [str(ROOT / "tests"), *filter(None, [env.get("PYTHONPATH")]), *INHERITED_PATH]
+    )
     done = subprocess.run(
         [sys.executable, "-X", "faulthandler", "-c", BODY],
         input=job,
@@ -51,7 +54,7 @@ class Machine:
         (shims / ("tensorrt_rtx.py" if bindings == "rtx" else "tensorrt.py")).write_text(SHIM)
         paths = [shims, ROOT / "tests", *([] if bindings == "rtx" else [side_folder(f"tensorrt-{bindings}")])]
         self.env = {
-            "PYTHONPATH": os.pathsep.join(map(str, [*paths, side_folder("pycuda")])),
+            "PYTHONPATH": os.pathsep.join(map(str, [*paths, side_folder("pycuda"), *INHERITED_PATH])),
             "LD_LIBRARY_PATH": str(libraries),
             "XDG_CACHE_HOME": str(folder / "cache"),
             "PALM_EDGE_CUDA": cuda,

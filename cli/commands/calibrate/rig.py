@@ -7,18 +7,18 @@ from typing import Annotated
 import typer
 
 from ....engines.errors import PalmEdgeError
-from ...options import terminal as options
+from ....runtime.settings import Settings
 from ...options.measuring import ModelOption
+from ...options.settings import SOURCES, with_settings
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
 
 
 @app.command("rig")
+@with_settings(*SOURCES)
 def calibrate(
-    context: typer.Context,
-    camera: options.Camera = None,
-    ir: options.Infrared = None,
+    settings: Settings,
     # Named as in a settings file, so that with --config it is written where `run` will look.
     rig: Annotated[
         Path | None,
@@ -26,30 +26,19 @@ def calibrate(
     ] = None,
     seconds: Annotated[int, typer.Option(min=1, max=600, help="The longest to watch live cameras.")] = 60,
     model: ModelOption = "bpfnet",
-    config: options.Config = None,
-    size: options.Size = None,
-    fps: options.Fps = None,
-    exposure: options.Exposure = None,
-    gain: options.Gain = None,
-    focus: options.Focus = None,
-    ir_size: options.Size = None,
-    ir_fps: options.Fps = None,
-    ir_exposure: options.Exposure = None,
-    ir_gain: options.Gain = None,
-    ir_focus: options.Focus = None,
-    skew_ms: options.Skew = 40,
 ) -> None:
     """Learn where the infrared camera sees the palm, from a hand moved before both cameras."""
     from ....calib.rig.session import calibrate_rig
     from ....runtime.recognition.recognizer import Recognizer
     from ....runtime.rig import default_rig_path
+    from ....runtime.terminal.parts import open_cameras
 
-    if not ir:
+    if not settings.ir:
         raise PalmEdgeError("--ir must name the second camera; `palm-edge cameras` lists them all")
     out = rig or default_rig_path()
     if out.is_dir():
         raise PalmEdgeError(f"{out} is a folder; name a file, such as {out / 'rig.json'}")
-    with Recognizer(model) as recognizer, options.open_cameras(context.params) as source:
+    with Recognizer(model) as recognizer, open_cameras(settings) as source:
         if source.origin == "simulated" and out == default_rig_path():
             raise PalmEdgeError("a simulated rig's calibration would misguide real cameras; give --out")
         if source.origin == "live":

@@ -17,7 +17,7 @@ from palm_edge.engines.cuda import gpu
 from palm_edge.engines.errors import PalmEdgeError
 from palm_edge.engines.load import load_engine
 from palm_edge.engines.parity import check_parity
-from palm_edge.engines.tensorrt.recipe import Recipe
+from palm_edge.engines.tensorrt.spec import EngineSpec
 
 
 def expect(graph, wanted, options=None):
@@ -83,9 +83,9 @@ def vary_the_recipe(graph):
     from palm_edge.engines.graph.ranges import Ranges
     from palm_edge.engines.tensorrt.libraries import import_tensorrt
 
-    base = Recipe(graph, "fp16", "tensorrt")
+    base = EngineSpec(graph, "fp16", "tensorrt")
     found = [
-        recipe.fingerprint() for recipe in (base, replace(base, precision="fp32"), replace(base, plugin=True))
+        spec.fingerprint() for spec in (base, replace(base, precision="fp32"), replace(base, plugin=True))
     ]
     for peak in (1, 2):
         Ranges(["stem"], {"lines": peak}, {}, 1).save(graph)
@@ -104,7 +104,7 @@ def test_any_change_of_ingredient_makes_an_engine_stale(machine, toy):
 def receive_an_engine(graph):
     from palm_edge.engines.tensorrt.builder import build_engine
 
-    built = build_engine(Recipe(graph, "fp16", "tensorrt-rtx"), gpu.find_gpu())
+    built = build_engine(EngineSpec(graph, "fp16", "tensorrt-rtx"), gpu.find_gpu())
     replace(built, built_for=["sm86", "sm89"]).save(graph.with_name("embedder.fp16.engine"))
     expect(graph, "tensorrt-rtx fp16")
 

@@ -27,25 +27,25 @@ from palm_edge.engines.profiling.kernel_timing import (
     time_cuts,
     time_kernels,
 )
-from palm_edge.engines.profiling.roi_align_cases import find_cuts
+from palm_edge.engines.profiling.roi_align_cases import find_cases
 from palm_edge.engines.profiling.timing import EventTimes, time_with_events
 from palm_edge.engines.tensorrt import builder
 from palm_edge.engines.tensorrt.libraries import import_tensorrt
-from palm_edge.engines.tensorrt.recipe import Recipe
 from palm_edge.engines.tensorrt.runner import TensorRtEngine
+from palm_edge.engines.tensorrt.spec import EngineSpec
 from palm_edge.engines.tensorrt.trial import try_engine
 
 LAYERS = ("cuda-bindings", "pycuda")
 
 
-def plan_for(recipe):
-    return builder._build(recipe, find_gpu(), (), recipe.graph.with_name("timings"))
+def plan_for(spec):
+    return builder._build(spec, find_gpu(), (), spec.graph.with_name("timings"))
 
 
 def opener(graph, precision="fp32", backend="tensorrt", plugin=False):
-    recipe = Recipe(graph, precision, backend, plugin)
-    plan = plan_for(recipe)
-    return lambda: TensorRtEngine(plan, recipe, find_gpu())
+    spec = EngineSpec(graph, precision, backend, plugin)
+    plan = plan_for(spec)
+    return lambda: TensorRtEngine(plan, spec, find_gpu())
 
 
 def use_every_call(folder, backend):
@@ -244,8 +244,8 @@ def test_events_enclose_the_execution_with_and_without_its_copies(machine, toy, 
 
 
 def try_with_broken_events(graph):
-    recipe = Recipe(graph, "fp32", "tensorrt")
-    trial = partial(try_engine, plan_for(recipe), recipe, find_gpu())
+    spec = EngineSpec(graph, "fp32", "tensorrt")
+    trial = partial(try_engine, plan_for(spec), spec, find_gpu())
     assert trial(runs=2).events == EventTimes(22, 20)
     os.environ["STAND_IN_FAILING_CALL"] = "cuEventCreate:1"
     assert trial().parity
@@ -258,7 +258,7 @@ def test_the_gate_does_not_depend_on_timing(machine, toy):
 
 
 def time_the_kernel(graph):
-    (cut,) = find_cuts([graph, graph])
+    (cut,) = find_cases([graph, graph])
     sampler = partial(plugin_sampler, find_gpu().architecture)
     assert time_cuts(sampler, [cut]) == {"8x20x24 to 8x8, 4 per bin": 2000}
     cut.examples[-1].boxes[0, 0] += 1
@@ -281,7 +281,7 @@ def test_the_kernel_is_timed_alone_and_its_answer_checked(machine, tmp_path):
 def time_pytorch(graph):
     from gpu_support import stand_in_torch_cuda
 
-    captured, (cut,) = stand_in_torch_cuda.install(), find_cuts([graph])
+    captured, (cut,) = stand_in_torch_cuda.install(), find_cases([graph])
     assert time_cuts(grid_sample, [cut]) == {str(cut): 10_000 / LAUNCHES}
     assert len(captured) == LAUNCHES
     for example, sampled in zip(cut.examples, captured, strict=False):

@@ -24,12 +24,13 @@ from terminal_stand_ins import (
 )
 
 from palm_edge.engines.errors import PalmEdgeError
+from palm_edge.runtime import events
+from palm_edge.runtime.pipeline import health, tracker
 from palm_edge.runtime.pipeline import pipeline as pipeline_module
-from palm_edge.runtime.sinks import worker
 from palm_edge.runtime.sinks.base import Audit
-from palm_edge.runtime.sources import feed
+from palm_edge.runtime.sources import camera_thread
 from palm_edge.runtime.sources.frames import Frame
-from palm_edge.runtime.sources.live import IR, RGB, Pairing
+from palm_edge.runtime.sources.live import IR, RGB, FramePairer
 
 ONE = ("match", "simulated-1")
 
@@ -53,11 +54,11 @@ def terminal(rig, matcher, *sinks):
 
 def present(rig, seen, hand, guidance):
     """Shows a hand until it has been given this guidance, and takes it away until its event is out."""
-    events, rig.hand = len(seen.events), hand
+    before, rig.hand = len(seen.events), hand
     until(lambda: seen.guidance and guidance in seen.guidance[-1])
     time.sleep(0.1)
     rig.hand = NOBODY
-    until(lambda: len(seen.events) > events)
+    until(lambda: len(seen.events) > before)
     time.sleep(0.4)
 
 
@@ -65,7 +66,7 @@ def present(rig, seen, hand, guidance):
 def test_frames_pair_with_their_nearest_and_only_once(rgb_fps, ir_fps, offset_s):
     arrivals = [(index / rgb_fps, RGB) for index in range(3 * rgb_fps)]
     arrivals += [(offset_s + index / ir_fps, IR) for index in range(3 * ir_fps)]
-    pairing = Pairing(0.04)
+    pairing = FramePairer(0.04)
     pairs = [pair for at, camera in sorted(arrivals) if (pair := pairing.offer(camera, Frame(None, at)))]
     assert len(pairs) >= 3 * min(rgb_fps, ir_fps) - 2
     assert len({id(one) for pair in pairs for one in pair}) == 2 * len(pairs)
@@ -73,7 +74,7 @@ def test_frames_pair_with_their_nearest_and_only_once(rgb_fps, ir_fps, offset_s)
 
 
 def test_frames_further_apart_than_the_skew_do_not_pair():
-    pairing = Pairing(0.01)
+    pairing = FramePairer(0.01)
     assert not any(pairing.offer(index % 2, Frame(None, index * 0.016)) for index in range(20))
 
 
@@ -135,7 +136,7 @@ def test_an_infrared_camera_frozen_on_the_right_veins_lets_nobody_in(rig, matche
 
 
 def test_a_colour_camera_frozen_on_the_right_palm_lets_nobody_in_and_is_reopened(rig, matcher, monkeypatch):
-    monkeypatch.setattr(feed, "FROZEN_S", 0.1)
+    monkeypatch.setattr(camera_thread, "FROZEN_S", 0.1)
     rig.hand, frozen = FIRST, frame(FIRST)
     rig.rgb.scene = lambda: frozen
     with terminal(rig, matcher) as seen:
@@ -144,7 +145,7 @@ def test_a_colour_camera_frozen_on_the_right_palm_lets_nobody_in_and_is_reopened
 
 
 def test_a_black_scene_is_not_taken_for_a_frozen_camera(rig, monkeypatch):
-    monkeypatch.setattr(feed, "FROZEN_S", 0.02)
+    monkeypatch.setattr(camera_thread, "FROZEN_S", 0.02)
     rig.ir.scene = lambda: np.zeros((48, 64), np.uint8)
     with live(rig.rgb, rig.ir):
         until(lambda: rig.ir.decoded > 20)
@@ -180,7 +181,7 @@ def test_an_engine_error_costs_one_presentation(rig, matcher):
 
 
 def test_a_lasting_engine_error_ends_the_run(rig, matcher, monkeypatch):
-    monkeypatch.setattr(pipeline_module, "FAILING_S", 0.1)
+    monkeypatch.setattr(health, "FAILING_S", 0.1)
     matcher.recognizer.broken, rig.hand = True, FIRST
     with terminal(rig, matcher) as seen:
         until(lambda: seen.errors)
@@ -224,8 +225,8 @@ def test_a_match_that_comes_too_late_is_no_match(rig, matcher, monkeypatch):
     assert seen.outcomes == [("retry", "too_late")] and seen.events[0].name is None
 
 
-def test_an_empty_scene_is_only_glanced_at_and_a_hand_wakes_it(rig, matcher, monkeypatch):
-    monkeypatch.setattr(pipeline_module, "REST_AFTER_S", 0.2)
+def test_an_empty_scene_is_read_less_often_and_a_hand_wakes_it(rig, matcher, monkeypatch):
+    monkeypatch.setattr(tracker, "IDLE_AFTER_S", 0.2)
     with terminal(rig, matcher) as seen:
         until(lambda: rig.rgb.grabbed - rig.rgb.decoded > 40 and rig.ir.grabbed - rig.ir.decoded > 40)
         assert matcher.recognizer.reads <= rig.rgb.decoded
@@ -246,7 +247,7 @@ def test_a_stuck_sink_holds_up_neither_recognition_nor_other_sinks(rig, matcher)
 
 
 def test_a_slow_disk_keeps_no_match_out_of_the_audit_log(rig, matcher, monkeypatch):
-    monkeypatch.setattr(worker, "STALE_S", -1)
+    monkeypatch.setattr(events, "STALE_S", -1)
     with terminal(rig, matcher, Audit(matcher.gallery)) as seen:
         rig.hand = FIRST
         until(lambda: seen.guidance and "away" in seen.guidance[-1])

@@ -1,11 +1,11 @@
 """Against a real Mosquitto on loopback."""
 
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from door_scene import door
-from output_support import PASSWORD, event, events_in, needs_mosquitto, secret_file
+from output_support import PASSWORD, Broker, event, events_in, needs_mosquitto, secret_file
 from terminal_stand_ins import FIRST, SECOND, STRANGER, until
 
 from palm_edge.engines.errors import PalmEdgeError
@@ -40,26 +40,39 @@ def test_the_door_works_through_a_restart_of_the_broker(matcher, broker):
 
 
 def test_a_refusal_outlasts_an_outage_and_a_match_does_not(broker):
-    with closing(Mqtt(broker.url, "door")) as sink:
-        sink.tick()
+    with closing(Mqtt(broker.url, "door")) as sink, ExitStack() as listening:
         broker.close()
         sink.emit(event())
         sink.emit(refusal := event("no_match"))
-        broker.start()
-        with broker.subscriber() as heard:
-            sink.tick()
-            until(lambda: ids(heard) == [refusal.id])
+        until(lambda: sink.fault)
+        with sink._connecting:  # Until the subscriber is there to hear it.
+            broker.start()
+            heard = listening.enter_context(broker.subscriber())
+        until(lambda: ids(heard) == [refusal.id])
 
 
 def test_a_match_sent_to_a_frozen_broker_never_comes_out(broker):
     with broker.subscriber() as heard, closing(Mqtt(broker.url, "door")) as sink:
         sink.tick()
+        until(lambda: sink._connection)
         with broker.frozen():
             sink.emit(event())
         until(lambda: OFFLINE in heard)
         sink.emit(fresh := event())
         until(lambda: fresh.id in ids(heard))
     assert ids(heard) == [fresh.id] and sink.undelivered == 1
+
+
+@pytest.mark.parametrize("outcome", ["match", "no_match"])
+def test_an_event_on_a_topic_that_the_broker_denies_counts_as_lost(tmp_path, caplog, outcome):
+    with (
+        closing(Broker(tmp_path, access_list="topic readwrite door/availability")) as broker,
+        closing(Mqtt(broker.url, "door")) as sink,
+    ):
+        for _ in range(25):  # More than may be in flight at once.
+            sink.emit(event(outcome))
+        until(lambda: sink.undelivered == 25, 5)
+    assert "Not authorized" in sink.fault and "was not confirmed" in caplog.text
 
 
 def test_the_broker_keeps_no_match_for_a_subscriber_that_is_away(broker):
@@ -84,8 +97,7 @@ def test_tls_and_credentials(broker, tmp_path, caplog, wrong):
         closing(Mqtt(address, default_topic("a/+#"), password, ca, cert)) as sink,
     ):
         sink.emit(event("no_match"))
-        if not wrong:
-            until(lambda: "palm-edge/a%2F%2B%23/event" in dict(heard))
+        until(lambda: sink.fault if wrong else "palm-edge/a%2F%2B%23/event" in dict(heard))
     assert bool(sink.fault) == bool(wrong) == (not heard) and PASSWORD not in caplog.text
     assert {"password": "authorized", "ca": "certificate"}.get(wrong, "") in caplog.text
 

@@ -3,6 +3,8 @@
 import socket
 import threading
 from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta, timezone
 
 import pytest
 from door_scene import door
@@ -10,7 +12,7 @@ from output_support import event
 from terminal_stand_ins import FIRST, STRANGER, until
 
 from palm_edge.engines.errors import PalmEdgeError
-from palm_edge.runtime.pipeline import pipeline
+from palm_edge.runtime.pipeline import health
 from palm_edge.runtime.sinks import relay, watchdog
 from palm_edge.runtime.sinks.relay import Relay
 
@@ -80,7 +82,7 @@ def test_mistakes_are_named_by_the_real_library(tmp_path):
 
 def test_the_watchdog_falls_silent_while_the_loop_hangs(matcher, tmp_path, monkeypatch):
     monkeypatch.setattr(watchdog, "BEAT_S", 0.02)
-    monkeypatch.setattr(pipeline, "HUNG_S", 0.3)
+    monkeypatch.setattr(health, "HUNG_S", 0.3)
     read, unhung = matcher.recognizer.read, threading.Event()
 
     def watched(scene):
@@ -102,3 +104,16 @@ def test_the_watchdog_falls_silent_while_the_loop_hangs(matcher, tmp_path, monke
             unhung.set()
             until(lambda: not is_silent())
             manager.close()
+
+
+@pytest.mark.parametrize(("allowed", "levels"), [(False, [0]), (True, [0, 1])])
+def test_a_match_on_the_print_alone_gives_a_pulse_only_if_allowed(line, allowed, levels):
+    (sink := Relay("0:1", allow_print_only=allowed)).emit(replace(event(), evidence="print"))
+    assert line.levels == levels and sink.undelivered == (not allowed)
+
+
+@pytest.mark.parametrize("seconds", [-2, 2])
+def test_a_match_from_before_a_pause_or_a_clock_change_gives_no_pulse(line, seconds):
+    dated = (datetime.now(timezone.utc) + timedelta(seconds=seconds)).isoformat()
+    Relay("0:1").emit(replace(event(), time=dated))
+    assert line.levels == [0]

@@ -1,6 +1,8 @@
 import json
 import socket
+import threading
 import time
+from contextlib import closing
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
@@ -11,6 +13,7 @@ from output_support import certificates, event, free_port, secret_file, webhook_
 from terminal_stand_ins import FIRST, SECOND, STRANGER, until
 
 from palm_edge.engines.errors import PalmEdgeError
+from palm_edge.runtime.sinks import network
 from palm_edge.runtime.sinks.network import BACKLOG
 from palm_edge.runtime.sinks.webhook import Webhook
 
@@ -53,19 +56,61 @@ def test_a_rejection_is_final_and_no_redirect_is_followed(secret, status, caplog
     with webhook_receiver() as receiver:
         receiver.status = status
         (sink := Webhook(f"{receiver.url}/hook/hunter2", secret)).emit(event("no_match"))
-        sink.tick()
+        until(lambda: sink.undelivered)
+        sink.close()
     assert len(receiver.posts) == sink.undelivered == 1
     assert f"HTTP {status}" in caplog.text and "hunter2" not in caplog.text
 
 
-def test_the_door_decides_on_while_a_receiver_hangs(matcher, secret, monkeypatch):
+def never_answer(handler):
+    handler.rfile.read(1)
+
+
+def drip(handler):
+    while True:
+        handler.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        time.sleep(0.05)
+
+
+@pytest.mark.parametrize("stall", [never_answer, drip])
+def test_matches_do_not_wait_behind_a_refusal_that_gets_no_answer(matcher, secret, stall, monkeypatch):
+    monkeypatch.setattr(network, "PATIENCE_S", 60)
     with webhook_receiver() as receiver, door(matcher, Webhook(receiver.url, secret)) as scene:
-        receiver.delay_s = 60
-        first = scene.present(STRANGER)
+        receiver.stall = lambda handler, sent: sent["event"] == "match" or stall(handler)
+        scene.present(STRANGER)
         until(lambda: receiver.posts)
-        assert scene.present(SECOND).event == "match" and ids(receiver) == [first.id]
-        until(lambda: scene.pipeline.latency.undelivered)
-    assert set(ids(receiver)) == {first.id}
+        for hand in (FIRST, SECOND):
+            match = scene.present(hand)
+            until(lambda match=match: match.id in ids(receiver), 5)
+
+
+@pytest.mark.parametrize("stall", [never_answer, drip])
+def test_a_request_has_a_total_deadline_and_a_stuck_backlog_stays_a_fault(secret, stall, monkeypatch):
+    monkeypatch.setattr(network, "PATIENCE_S", 0.3)
+    with webhook_receiver() as receiver, closing(Webhook(receiver.url, secret)) as sink:
+        receiver.stall = lambda handler, sent: sent["event"] == "match" or stall(handler)
+        threading.Thread(target=sink.emit, args=[event("no_match")], daemon=True).start()
+        until(lambda: len(receiver.posts) > 1, 10)
+        sink.emit(match := event())
+        assert match.id in ids(receiver) and sink.fault == "timed out"
+
+
+def test_a_name_look_up_that_hangs_costs_the_match_and_no_more(secret, monkeypatch):
+    answered = threading.Event()
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_: answered.wait(60) and [])
+    with closing(Webhook("http://localhost", secret)) as sink:
+        sink.emit(event())
+        assert (sink.undelivered, sink.fault) == (1, "timed out")
+    answered.set()
+
+
+def test_a_run_on_files_loses_no_refusal_to_a_slow_receiver(secret, monkeypatch):
+    monkeypatch.setattr(network, "BACKLOG", 1)
+    sent = [replace(event("no_match"), source="file") for _ in range(4)]
+    with webhook_receiver() as receiver, closing(Webhook(receiver.url, secret)) as sink:
+        for refusal in sent:
+            sink.emit(refusal)
+    assert ids(receiver) == [refusal.id for refusal in sent]
 
 
 def test_a_match_is_not_sent_once_it_is_old(secret, monkeypatch):
@@ -81,7 +126,10 @@ def test_the_backlog_is_bounded(secret):
     sink = Webhook(f"http://127.0.0.1:{free_port()}", secret)
     for _ in range(BACKLOG + 5):
         sink.emit(event("no_match"))
+    until(lambda: sink.fault)
     assert sink.undelivered == 5 and "refused" in sink.fault
+    sink.close()
+    assert sink.undelivered == BACKLOG + 5
 
 
 @pytest.mark.parametrize(

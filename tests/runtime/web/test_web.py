@@ -14,8 +14,8 @@ from output_support import call, certificates, secret_file
 from prometheus_client.parser import text_string_to_metric_families
 from terminal_stand_ins import FIRST, NOBODY, SECOND, STRANGER, until
 
-from palm_edge.cli.outputs import add_page
 from palm_edge.engines.errors import PalmEdgeError
+from palm_edge.runtime.terminal.outputs import add_page
 from palm_edge.runtime.web import desk
 from palm_edge.runtime.web.access import MAX_CONNECTIONS, Access, new_token, read_token
 

@@ -22,7 +22,7 @@ SOURCES = (
 
 
 @dataclass(frozen=True)
-class Recipe:
+class EngineSpec:
     graph: Path
     precision: str
     backend: str
@@ -43,11 +43,11 @@ class Recipe:
         }
 
 
-def recipes(graph: Path, precision: str, backend: str) -> list[Recipe]:
+def engine_specs(graph: Path, precision: str, backend: str) -> list[EngineSpec]:
     """The ways to build this graph, best first. TensorRT-RTX aborts when it parses a plugin."""
     can_use_plugin = backend == TENSORRT and ROI_ALIGN.encode() in graph.read_bytes()
     return [
-        Recipe(graph.resolve(), precision, backend, plugin)
+        EngineSpec(graph.resolve(), precision, backend, plugin)
         for plugin in (True, False)
         if can_use_plugin or not plugin
     ]

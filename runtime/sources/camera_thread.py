@@ -16,17 +16,17 @@ from .frames import Emitter, Frame, fingerprint, is_flat, sample
 FROZEN_S = 10.0  # Longer than a still scene lasts between the key frames of a compressed stream.
 RECONNECT_S = 0.25
 MAX_RECONNECT_S = 2.0
-GLANCE_S = 0.09
+IDLE_PERIOD_S = 0.09
 
 log = logging.getLogger(__name__)
 
 
-class Feed:
+class CameraThread:
     """`ready` ends with the first frame, or with the reason why there is none: that is not retried."""
 
     def __init__(self, label: str, connect: Callable[[], Capture], infrared: bool = False) -> None:
         self.label = label
-        self.resting = False
+        self.idle = False
         self.ready: Future[None] = Future()
         self._connect = connect
         self._emitter = Emitter() if infrared else None
@@ -70,7 +70,7 @@ class Feed:
             if not capture.grab():
                 raise PalmEdgeError(f"{self.label} gives no frames; check its connection")
             now = time.monotonic()
-            if self.resting and now - decoded < GLANCE_S:
+            if self.idle and now - decoded < IDLE_PERIOD_S:
                 continue
             decoded = now
             image = capture.decode()

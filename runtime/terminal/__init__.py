@@ -1,0 +1,1 @@
+"""Puts a whole terminal together from its settings, and checks one."""

@@ -1,0 +1,134 @@
+"""Builds a terminal from its settings, for the command line, the demo and Python alike."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from ...engines.errors import PalmEdgeError
+from ..door import Door
+from ..gallery import Gallery
+from ..gallery.database import open_database
+from ..gallery.witness import Witness
+from ..matcher import Matcher
+from ..pair_reader import PairReader
+from ..pipeline import Pipeline
+from ..settings import Settings
+from ..sinks import Sink
+from ..sinks.base import Audit
+from ..sinks.recording import Recording
+from ..sinks.watchdog import Watchdog
+from ..sources import Source
+from ..sources.addresses import Kind, kind_of
+from .outputs import add_page, open_access, open_door_sinks
+from .parts import open_cameras, open_matcher
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def open_terminal(
+    settings: Settings,
+    sinks: Iterable[Sink] = (),
+    *,
+    matcher: Matcher | None = None,
+    temporary_token: bool = False,
+) -> Iterator[Pipeline]:
+    """Open the cameras, gallery, model, sinks and page, and yield a pipeline that is ready to `run`.
+
+    `sinks` are added to those that the settings name. A `matcher` takes the place of their gallery and
+    model. With `temporary_token`, the page's token is logged and kept in no file.
+    """
+    with ExitStack() as resources, ExitStack() as door_sinks:
+        outputs = []
+        if settings.fire_sinks or kind_of(settings.camera or "") not in (Kind.FILE, Kind.SIMULATED):
+            outputs = [door_sinks.enter_context(closing(sink)) for sink in open_door_sinks(settings)]
+        # Before the model loads, so that a taken port or a missing library is reported at once.
+        access = (
+            resources.enter_context(closing(open_access(settings, temporary_token))) if settings.web else None
+        )
+        source = resources.enter_context(open_source(settings))
+        if source.origin == "live" or settings.fire_sinks:
+            require_veins_for_relay(settings)
+        else:  # Only its server's answer tells that a URL is a recording.
+            door_sinks.close()
+            outputs = []
+            note_sinks_left_off(settings)
+        if matcher is None:
+            create = settings.web and is_first_use(settings)
+            matcher = resources.enter_context(open_matcher(settings, create))
+        warn_of_removed_people(matcher.gallery)
+        for notice in shut_out(matcher, source.has_ir):
+            log.warning("%s", notice)
+
+        outputs += [*sinks, Audit(matcher.gallery)]
+        reader = PairReader(matcher.recognizer, source.has_ir, matcher.allow_print_only)
+        door = Door(matcher.recognizer, matcher)
+        pipeline = Pipeline(source, reader, door, outputs, settings.budget_ms, settings.terminal_id)
+        door_sinks.pop_all()
+        resources.callback(pipeline.close)
+        if settings.record:
+            pipeline.sinks.append(Recording(settings.record, source.has_ir, source.origin == "simulated"))
+        if manager := os.environ.get("NOTIFY_SOCKET"):
+            pipeline.sinks.append(Watchdog(pipeline, manager))
+        if access:
+            add_page(pipeline, access, matcher, source, settings.terminal_id)
+        if source.origin == "live":
+            log.info("ready, on %s in %s", matcher.recognizer.backend, matcher.recognizer.precision)
+        yield pipeline
+
+
+def open_source(settings: Settings) -> Source:
+    """With the page, simulated hands come at its user's bidding."""
+    camera = settings.camera or ""
+    if not (settings.web and kind_of(camera) is kind_of(settings.ir or camera) is Kind.SIMULATED):
+        return open_cameras(settings)
+    from ..sources.simulation import hands_in
+    from ..web.stage import Stage
+
+    return Stage(hands_in(camera), bool(settings.ir))
+
+
+def require_veins_for_relay(settings: Settings) -> None:
+    if settings.relay and not (settings.ir or settings.allow_print_only):
+        raise PalmEdgeError(
+            "the relay needs veins, since a photo can pass for a print; "
+            "add --ir, or accept that risk with --allow-print-only"
+        )
+
+
+def note_sinks_left_off(settings: Settings) -> None:
+    wanted = {"--relay": settings.relay, "--mqtt": settings.mqtt, "--webhook": settings.webhook}
+    if flags := ", ".join(flag for flag, value in wanted.items() if value):
+        log.warning("left off, as the source is no camera: %s. --fire-sinks turns them on", flags)
+
+
+def is_first_use(settings: Settings) -> bool:
+    """A gallery that has gone missing is not made afresh: an empty one would hide the loss."""
+    with closing(open_database(settings.gallery)) as database:
+        return Witness(database).last() is None
+
+
+def warn_of_removed_people(gallery: Gallery) -> None:
+    """Not a refusal, since trying a removal on a copy would then stop the real door."""
+    if names := gallery.removed_elsewhere():
+        log.warning(
+            "%s admits people who were removed from another copy of it: %s. If it is a backup, "
+            "use `palm-edge gallery restore` instead",
+            gallery.location,
+            ", ".join(names),
+        )
+
+
+def shut_out(matcher: Matcher, has_ir: bool) -> Iterator[str]:
+    """Notices of people whom this door will always refuse, which is most often a slip in the settings."""
+    palms = list(matcher.gallery.index())
+    for group in sorted(matcher.groups.difference(group for palm in palms for group in palm.groups)):
+        yield f"nobody is in the group {group!r}; check its spelling with `palm-edge gallery list`"
+    if matcher.allow_print_only:
+        return
+    with_veins = {palm.name for palm in palms if palm.has_veins}
+    if has_ir and (count := len({palm.name for palm in palms} - with_veins)):
+        yield f"{count} enrolled without infrared will be refused; enrol them again with --ir"
+    if with_veins and not has_ir:
+        yield f"{len(with_veins)} enrolled with infrared will be refused; add --ir"

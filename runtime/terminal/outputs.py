@@ -1,0 +1,78 @@
+"""Opens the page and the sinks that the settings ask for. Each library is imported only if it is."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from platformdirs import user_config_path
+
+from ..extras import extra
+from ..settings import Settings
+
+if TYPE_CHECKING:
+    from ..matcher import Matcher
+    from ..pipeline import Pipeline
+    from ..sinks import Sink
+    from ..sinks.network import NetworkSink
+    from ..sources import Source
+    from ..web.access import Access
+
+log = logging.getLogger(__name__)
+
+
+def open_relay(settings: Settings) -> "Sink":
+    assert settings.relay
+    with extra("relay"):
+        from ..sinks.relay import Relay
+    return Relay(settings.relay, settings.relay_ms, settings.relay_active_low, settings.allow_print_only)
+
+
+def open_network_sinks(settings: Settings) -> Iterator["NetworkSink"]:
+    if settings.mqtt:
+        with extra("mqtt"):
+            from ..sinks.mqtt import Mqtt, default_topic
+        topic = settings.mqtt_topic or default_topic(settings.terminal_id)
+        yield Mqtt(settings.mqtt, topic, settings.mqtt_password_file, settings.mqtt_ca, settings.mqtt_cert)
+    if settings.webhook:
+        from ..sinks.webhook import Webhook
+
+        secret_file = settings.webhook_secret_file or user_config_path("palm-edge") / "webhook.secret"
+        yield Webhook(settings.webhook, secret_file, settings.webhook_ca)
+
+
+def open_door_sinks(settings: Settings) -> Iterator["Sink"]:
+    """The relay comes first: it is off before anything else can fail, and it hears of a match first."""
+    if settings.relay:
+        yield open_relay(settings)
+    yield from open_network_sinks(settings)
+
+
+def open_access(settings: Settings, temporary_token: bool = False) -> "Access":
+    """Bind the page's port and read its tokens."""
+    with extra("web"):
+        from ..web import server  # noqa: F401
+    from ..web.access import Access, default_token_path, new_token, read_token
+
+    file = None if temporary_token else settings.web_token_file or default_token_path()
+    monitor_token = read_token(settings.web_monitor_token_file) if settings.web_monitor_token_file else None
+    token = read_token(file) if file else new_token()
+    access = Access(settings.web_address, token, monitor_token, settings.web_cert, settings.web_key)
+    if sys.stderr.isatty() or not file:  # A lasting token must stay out of the journal.
+        log.info("the page is at %s#token=%s", access.url, access.token)
+    else:
+        log.info("the page is at %s and its token is in %s", access.url, file)
+    return access
+
+
+def add_page(
+    pipeline: "Pipeline", access: "Access", matcher: "Matcher", source: "Source", terminal: str
+) -> None:
+    from ..web.board import Board
+    from ..web.desk import Desk
+    from ..web.server import Server
+    from ..web.stage import Stage
+
+    pipeline.handler = desk = Desk(matcher, source.has_ir)
+    stage = source if isinstance(source, Stage) else None
+    pipeline.sinks.append(Server(access, Board(pipeline, desk, terminal), stage))

@@ -9,10 +9,12 @@ import pytest
 from gallery_support import MODEL, CodeRecognizer, model_folder, samples
 
 from palm_edge.runtime.gallery import Gallery
-from palm_edge.runtime.gallery.edit import PALMS_PER_PAGE
-from palm_edge.runtime.gallery.gallery import COARSEST_STAMP_S
-from palm_edge.runtime.gallery.index import Head, Index, Page, Palm
-from palm_edge.runtime.matcher import SHORTLIST_PALMS, Matcher
+from palm_edge.runtime.gallery.edit import PEOPLE_PER_PAGE
+from palm_edge.runtime.gallery.index import Index
+from palm_edge.runtime.gallery.records import Head, Page, Palm, Person
+from palm_edge.runtime.gallery.storage.reader import COARSEST_STAMP_S
+from palm_edge.runtime.matcher import Matcher
+from palm_edge.runtime.matcher.search import SHORTLIST_PALMS
 from palm_edge.runtime.recognition.template import DESCRIPTOR_SIZE, Template
 
 SITE_PALMS = 10_000
@@ -25,12 +27,12 @@ def unit_vectors(rng, count):
 
 def random_index(rng, palms):
     """In memory only: a million palms' samples would fill 14 GB of disk, and the search reads none."""
-    palm, pages = Palm("", "", "simulated", (), 4, True, 0), {}
-    for start in range(0, palms, PALMS_PER_PAGE):
-        count = min(PALMS_PER_PAGE, palms - start)
+    person, pages = Person("", "simulated", (), 0, (Palm("", MODEL, "", 4, True, 0),)), {}
+    for start in range(0, palms, PEOPLE_PER_PAGE):
+        count = min(PEOPLE_PER_PAGE, palms - start)
         levels = rng.integers(-127, 128, (count, DESCRIPTOR_SIZE), np.int8)
         pages[str(start)] = Page(
-            [palm] * count, 1 / np.linalg.norm(levels.astype(np.float32), axis=1), levels
+            [person] * count, 1 / np.linalg.norm(levels.astype(np.float32), axis=1), levels
         )
     return Index(Head(""), pages)
 
@@ -55,7 +57,7 @@ def site(tmp_path_factory):
 @pytest.mark.parametrize("palms", [100, 1_000, 10_000, 100_000, 1_000_000])
 def test_shortlist(benchmark, palms):
     rng = np.random.default_rng(0)
-    index, probes = random_index(rng, palms), itertools.cycle(unit_vectors(rng, 200))
+    index, probes = random_index(rng, palms), itertools.cycle([samples(n, 1)[0] for n in range(200)])
     assert len(benchmark(lambda: index.nearest(next(probes), SHORTLIST_PALMS))) == SHORTLIST_PALMS
 
 

@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..engines.errors import PalmEdgeError
+from ..runtime.enrolment.folder import people_in, require_corresponding_names
 from ..runtime.enrolment.guided import Enrolment, NoUsablePalmError, gather
-from ..runtime.enrolment.photos import palms_in, people_in, require_pairs
+from ..runtime.enrolment.photos import palms_in
+from ..runtime.gallery import Person
+from ..runtime.gallery.edit import check_name
 from ..runtime.gallery.names import clean_name
 from ..runtime.matcher import Matcher
 from ..runtime.recognition.template import Template
 from ..runtime.settings import Settings
-from ..runtime.sources.stills import Still
+from ..runtime.sources import Source
 from ..runtime.terminal.parts import open_cameras, open_matcher
 from .display import Display, printable
 
@@ -21,65 +24,66 @@ EXIT_SOME_FAILED, EXIT_NO_PALM = 2, 3
 log = logging.getLogger(__name__)
 
 
-def enroll_person(settings: Settings, name: str) -> int:
-    name, samples, hands = clean_name(name), settings.samples, 1 + settings.both_hands
-    with (
-        open_cameras(settings, seed=1, visits_each=samples) as source,
-        open_matcher(settings, create=True) as matcher,
-    ):
-        if matcher.gallery.index().palms_of(name):
-            log.info("%s is enrolled already, so this palm joins that person and their groups", name)
-        try:
-            if source.stills:
-                palms = palms_in(matcher.recognizer, source, samples, hands)
-            else:
-                live = source.origin == "live"
-                enrolment = Enrolment(
-                    matcher.recognizer, samples, hands, settings.timeout_s if live else math.inf
-                )
-                palms = gather(enrolment, source, [Display(stderr=True, narrate=live)])
-        except NoUsablePalmError as error:
-            log.error("error: %s", printable(error))
-            return EXIT_NO_PALM
-        store(matcher, name, palms, settings.group or ())
-    if len(palms) < hands:
-        log.warning("only one hand was seen; enrol %s again with the other", name)
+def enroll_person(settings: Settings, name: str, add_palm: bool) -> int:
+    name = clean_name(name)
+    with open_cameras(settings, seed=1, visits_each=settings.samples) as source:
+        if source.stills and settings.camera and settings.ir:
+            require_corresponding_names(Path(settings.camera), Path(settings.ir))
+        with open_matcher(settings, create=not add_palm) as matcher:
+            known = matcher.gallery.index().find(name)
+            check_name(name, known, add_palm)  # Before anyone holds up a hand.
+            try:
+                palms = capture(settings, matcher, source)
+            except NoUsablePalmError as error:
+                log.error("error: %s", printable(error))
+                return EXIT_NO_PALM
+            person = store(matcher, known.id if known else name, palms, settings.group or (), add_palm)
+    if add_palm and not set(settings.group or ()) <= set(person.groups):
+        log.warning("--add-palm changes no group; `palm-edge gallery groups` does")
+    if len(palms) < 1 + settings.both_hands:
+        log.warning("only one hand was seen; enrol the other with --add-palm")
     return 0
 
 
-def enroll_folder(settings: Settings, folder: Path) -> int:
-    """One person's trouble holds up nobody else, and a second run takes only those still missing."""
-    people, failed = people_in(folder), 0
+def capture(settings: Settings, matcher: Matcher, source: Source) -> list[list[Template]]:
     samples, hands = settings.samples, 1 + settings.both_hands
+    if source.stills:
+        return palms_in(matcher.recognizer, source, samples, hands)
+    live = source.origin == "live"
+    enrolment = Enrolment(matcher.recognizer, samples, hands, settings.timeout_s if live else math.inf)
+    return gather(enrolment, source, [Display(stderr=True, narrate=live)])
+
+
+def enroll_folder(settings: Settings, folder: Path, include_removed: bool) -> int:
+    """One person's trouble holds up nobody else, and a second run takes only those still missing."""
+    people, failed, removed = people_in(folder), 0, 0
     with open_matcher(settings, create=True) as matcher:
-        enrolled = {person.name for person in matcher.gallery.people()}
-        for written, photo_sets in people.items():
+        index, revocations = matcher.gallery.index(), matcher.gallery.revocations()
+        for files in people:
             try:
-                name = clean_name(written)
-                if name in enrolled:
+                name = clean_name(files.name)
+                files.require_one_entry()
+                if index.named_like(name):
                     print(f"Skipped {name}: already enrolled")
-                    continue
-                require_pairs(folder, [still for stills in photo_sets for still in stills])
-                palms = []
-                for stills in photo_sets:
-                    palms += palms_in(matcher.recognizer, map(Still.read, stills), samples, hands)
-                store(matcher, name, palms, settings.group or ())
-            except PalmEdgeError as error:
-                log.error("error: %s", printable(f"{written}: {error}"))
+                elif revocations.removed_under(name) and not include_removed:
+                    print(f"Skipped {name}: was removed; --include-removed enrols them again")
+                    removed += 1
+                else:
+                    palms = files.palms(matcher.recognizer, settings.samples, settings.both_hands)
+                    store(matcher, name, palms, settings.group or ())
+            except (PalmEdgeError, PermissionError) as error:
+                log.error("error: %s", printable(f"{files.name}: {error}"))
                 failed += 1
-    print(f"{len(people) - failed} of {len(people)} people are enrolled")
+    print(f"{len(people) - failed - removed} of {len(people)} people are enrolled")
     return EXIT_SOME_FAILED if failed else 0
 
 
-def store(matcher: Matcher, name: str, palms: Sequence[Sequence[Template]], groups: Sequence[str]) -> None:
-    for stored, palm in enumerate(palms):
-        try:
-            matcher.enroll(name, palm, groups)
-        except PalmEdgeError as error:
-            if not stored:
-                raise
-            # A repeated import would skip this name, and the palm would stay missing.
-            rest = f"only {stored} of {len(palms)} palms were stored, so add the rest with `enroll NAME`"
-            raise PalmEdgeError(f"{rest}: {error}") from None
-        kind = "print and veins" if palm[0].has_veins else "print only"
-        print(f"Enrolled {name}: {len(palm)} sample{'s' * (len(palm) > 1)} of one palm, {kind}", flush=True)
+def store(
+    matcher: Matcher, name: str, palms: list[list[Template]], groups: Sequence[str], add_palm: bool = False
+) -> Person:
+    person = matcher.enroll_palms(name, palms, groups, add_palm=add_palm)
+    for palm in person.palm_records[-len(palms) :]:
+        kind = "print and veins" if palm.has_veins else "print only"
+        count = f"{palm.samples} sample{'s' * (palm.samples > 1)}"
+        print(f"Enrolled {person.name}: {count} of one palm, {kind}", flush=True)
+    return person

@@ -7,7 +7,7 @@ from ..engines.errors import PalmEdgeError
 from ..runtime.door.door import decide_once
 from ..runtime.events import Event
 from ..runtime.latency import TOTAL
-from ..runtime.matcher import NOT_ENROLLED
+from ..runtime.matcher.verdict import NOT_ENROLLED
 from ..runtime.pair_reader import PairReader
 from ..runtime.settings import Settings
 from ..runtime.sinks.base import Audit

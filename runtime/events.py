@@ -56,6 +56,10 @@ class Decision:
     advice: str | None = None
     stage_ms: dict[str, float] = field(default_factory=dict)
     evidence: Evidence | None = None
+    person_id: str | None = None
+    """Beside `name`, on a match only."""
+    refused_id: str | None = None
+    """Of someone who was recognised, and may not enter."""
 
     @staticmethod
     def retry(why: Problem | RetryReason) -> "Decision":

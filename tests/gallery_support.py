@@ -7,6 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from palm_edge.runtime.gallery import Gallery
+from palm_edge.runtime.model.files import ModelFiles, write_facts
+from palm_edge.runtime.recognition.companions import Companions
 from palm_edge.runtime.recognition.template import DESCRIPTOR_SIZE, Template
 
 MODEL = "stand-in"
@@ -36,10 +38,11 @@ def probe(palm, **options):
 class CodeRecognizer:
     """Scores 1 when the codes are equal, and records what it was asked."""
 
-    def __init__(self, folder=None, model_id=MODEL):
+    def __init__(self, folder=None, model_id=MODEL, open_model=None):
         self.model_id = model_id
         self.files = SimpleNamespace(folder=folder, require_trained=lambda: None)
         self.rates = []
+        self.companions = Companions(model_id, open_model)
 
     def compare(self, a, b):
         assert a.model_id == b.model_id == self.model_id
@@ -55,6 +58,14 @@ def model_folder(folder):
     folder.mkdir(parents=True)
     (folder / "embedder.onnx").write_bytes(b"stand-in weights" * 100)
     (folder / "model.json").write_text(f'{{"id": "{MODEL}"}}')
+    return folder
+
+
+def exported(folder, model_id, thresholds=None, **facts):
+    """A model folder that `ModelFiles.find` reads."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "embedder.onnx").write_text(f"weights of {model_id}")
+    write_facts(ModelFiles(folder, model_id, False, thresholds or {}, **facts))
     return folder
 
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...engines.errors import PalmEdgeError
-from ...runtime.matcher import Matcher, shortlist
+from ...runtime.matcher import Matcher
+from ...runtime.matcher.search import shortlist
 from ...runtime.recognition.template import Template
 from ..manifest import Sample
 from ..progress import progress

@@ -1,6 +1,7 @@
 """`palm-edge gallery`: look after the enrolled people."""
 
 import json
+import logging
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -30,11 +31,12 @@ def list_people(
     as_json: JsonOption = False,
 ) -> None:
     """Show who is enrolled."""
-    with _open(gallery, key_file) as opened:
+    with _open(gallery, key_file, allow_backup=True) as opened:
         people = opened.people()
+        _warn(opened)
     if as_json:
         for person in people:
-            print(json.dumps({**vars(person), "enrolled": _iso(person.enrolled)}))
+            print(json.dumps({**person.summary(), "enrolled": _iso(person.enrolled)}))
     elif not people:
         print("Nobody is enrolled.")
     else:
@@ -58,8 +60,9 @@ def remove(
 ) -> None:
     """Erase a person's name and palms."""
     with _open(gallery, key_file) as opened:
-        person = opened.remove(name)
-    print(f"Removed {name.strip()}. The audit log keeps only their id, {person}.")
+        person = opened.person(name)
+        opened.remove(person.id)
+    print(f"Removed {person.name}. The audit log keeps only their id, {person.id}.")
 
 
 @commands.command("groups")
@@ -81,9 +84,11 @@ def check(gallery: GalleryOption = None, key_file: KeyFileOption = None, config:
     """Authenticate everything that is stored."""
     from ...runtime.gallery import transfer
 
-    with _open(gallery, key_file) as opened:
+    with _open(gallery, key_file, allow_backup=True) as opened:
         index = transfer.check(opened)
-    print(f"{opened.location} is intact. Palms: {len(index)}. Model: {index.head.model_id or 'none yet'}.")
+        _warn(opened)
+    models = ", ".join(index.palms_by_model) or "none yet"
+    print(f"{opened.location} is intact. Palms: {len(index)}. Model: {models}.")
 
 
 @commands.command("backup")
@@ -112,7 +117,7 @@ def restore(
         bool, typer.Option("--include-removed", help="Also bring back people removed since the backup.")
     ] = False,
 ) -> None:
-    """Add what is missing or damaged from a backup. Later enrolments and removals hold."""
+    """Add what is missing or damaged from a backup. Later enrolments, removals and revocations hold."""
     from ...runtime.gallery.restore import restore
 
     report = restore(file, gallery, key_file, include_removed=include_removed)
@@ -121,12 +126,14 @@ def restore(
     for title, names in (
         ("Left out, because they were removed", report.left_out),
         ("Brought back, although they were removed", report.brought_back),
+        ("Left out, because someone else now has the name", report.namesakes),
+        ("Without the rights or palms that were taken from them since", report.restricted),
         ("Damaged beyond repair, so enrol again", report.lost),
     ):
         if names:
             print(f"{title}: {', '.join(names)}")
     if not report.is_up_to_date:
-        print("Enrolments and group changes made since the backup may be missing: repeat them.")
+        print("Enrolments and rights given since the backup may be missing: repeat them.")
     if report.removals_known_until is None:
         print("Removals since the backup are not known here: check `palm-edge gallery list` and repeat them.")
     elif not report.is_up_to_date:
@@ -167,22 +174,52 @@ def outage(
         print(f"Terminals admit people for up to {opened.head().outage_hours:g} hours without the server.")
 
 
+@commands.command("forget")
+def forget(gallery: GalleryOption = None, config: Config = None) -> None:
+    """Let a new gallery take the place of one that is gone for good."""
+    from ...runtime.gallery import transfer
+
+    if transfer.forget(gallery):
+        print("This machine no longer expects that gallery there. It still knows who was removed from it.")
+    else:
+        print("This machine knows no gallery there, so nothing was changed.")
+
+
 @commands.command("model")
 def model(
-    folder: Annotated[
-        str | None, typer.Argument(help="The same model with new thresholds, to keep instead.")
+    new_model: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[MODEL]", help="A model to move everyone to, or the same with new thresholds."
+        ),
     ] = None,
     gallery: GalleryOption = None,
     key_file: KeyFileOption = None,
     config: Config = None,
+    as_json: JsonOption = False,
 ) -> None:
-    """Show, or update, the model that this gallery keeps."""
+    """Show the gallery's model and who has yet to move to it, or start a move to another."""
+    from ...runtime.gallery.models import left_to_move
+    from ...runtime.matcher.template_update import PRESENTATIONS
+
     with _open(gallery, key_file) as opened:
-        if folder is not None:
-            opened.replace_model(folder)
-            print(f"The gallery now keeps {folder}. Restart its terminals to use it.")
-        else:
-            print(opened.model())
+        if new_model is not None:
+            opened.set_model(new_model)
+        current, left = str(opened.model()), left_to_move(opened.stored_index())
+    rows = [
+        {"name": person.name, "id": person.id, "palm": palm.id, "presentations": palm.pending_samples}
+        for person, palm in left
+    ]
+    if as_json:
+        print(json.dumps({"model": current, "left": rows}))
+        return
+    if new_model is None:
+        print(current)
+    else:
+        print(f"The gallery's model is now {new_model}. Restart its terminals, with no --model, to finish.")
+    if rows:
+        print(f"Palms still on an older model: {len(rows)}. Each moves after {PRESENTATIONS} strong matches.")
+        _print_table(("Name", "Id", "Palm", "Strong matches"), ([*row.values()] for row in rows))
 
 
 @commands.command("audit")
@@ -200,14 +237,21 @@ def audit(
         for entry in entries:
             print(json.dumps({**entry._asdict(), "time": _iso(entry.time)}))
     else:
-        rows = ((_iso(e.time), e.event, e.name or e.person or "", e.reason or "") for e in entries)
-        _print_table(("Time", "Event", "Person", "Reason"), rows)
+        rows = (
+            (_iso(e.time), e.event, e.name or e.person or "", e.reason or "", e.source or "") for e in entries
+        )
+        _print_table(("Time", "Event", "Person", "Reason", "Source"), rows)
 
 
-def _open(location: str | None, key_file: Path | None) -> "Gallery":
+def _open(location: str | None, key_file: Path | None, allow_backup: bool = False) -> "Gallery":
     from ...runtime.gallery import Gallery
 
-    return Gallery(location, key_file)
+    return Gallery(location, key_file, allow_backup=allow_backup)
+
+
+def _warn(gallery: "Gallery") -> None:
+    for warning in gallery.warnings():
+        logging.getLogger(__name__).warning("%s", warning)
 
 
 def _iso(seconds: float) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..events import Decision, RetryReason
-from ..matcher import TOO_FAR, Matcher, Verdict
+from ..matcher import Matcher, Verdict
+from ..matcher.verdict import TOO_FAR
 from ..recognition.problems import Problem
 from ..recognition.reading import Reading
 from ..recognition.recognizer import Recognizer
@@ -20,12 +21,13 @@ HOLD, LEAVE = "Hold your palm there", "Take your hand away"
 
 
 def decision_of(verdict: Verdict, probe: Template) -> Decision:
+    person_id = verdict.person.id if verdict.person else None
     if verdict.name is not None:
-        decision = Decision("match", verdict.name)
+        decision = Decision("match", verdict.name, person_id=person_id)
     elif verdict.reason == TOO_FAR:
         decision = Decision.retry(Problem.TOO_FAR)
     else:
-        decision = Decision("no_match", reason=verdict.reason)
+        decision = Decision("no_match", reason=verdict.reason, refused_id=person_id)
     # A probe's veins count for nothing against a palm that was enrolled without them.
     with_veins = probe.has_veins if verdict.name is None else verdict.used_veins
     return replace(
@@ -56,7 +58,9 @@ class Door:
 
     def see(self, pair: Pair, reading: Reading) -> Iterator[Decision]:
         if pair.file:
-            yield decide_once(self._matcher, reading)
+            yield (
+                self._identify(reading.template) if reading.template else decide_once(self._matcher, reading)
+            )
             return
         # Something in the room that looks like the back of a hand must not keep a decided presentation open.
         turned_away = reading.problem is Problem.BACK_OF_HAND and self._current and self._current.decided
@@ -100,8 +104,13 @@ class Door:
         if not current.decided:
             yield self._settle(current, current.refusal or Decision.retry(RetryReason.ERROR))
 
+    def _identify(self, template: Template, attempts: int = 1) -> Decision:
+        verdict = self._matcher.identify(template, attempts=attempts)
+        self._matcher.update_templates(verdict)
+        return decision_of(verdict, template)
+
     def _attempt(self, current: Presentation, template: Template) -> Iterator[Decision]:
-        decision = decision_of(self._matcher.identify(template, attempts=ATTEMPTS), template)
+        decision = self._identify(template, ATTEMPTS)
         if decision.event == "match" or current.attempts == ATTEMPTS:
             self.guidance = LEAVE
             yield self._settle(current, decision)

@@ -1,5 +1,6 @@
-"""The enrolled palms, encrypted, in SQLite or PostgreSQL."""
+"""The enrolled people and their palms, encrypted, in SQLite or PostgreSQL."""
 
-from .gallery import Gallery, Person
+from .gallery import Gallery
+from .records import Palm, Person
 
-__all__ = ["Gallery", "Person"]
+__all__ = ["Gallery", "Palm", "Person"]

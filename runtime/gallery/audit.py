@@ -11,8 +11,8 @@ import sqlalchemy as sql
 from sqlalchemy.schema import CreateTable
 
 from ...engines.errors import PalmEdgeError
-from .database import File
 from .key import Key
+from .storage.database import File
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,8 @@ class AuditEntry(NamedTuple):
     reason: str | None = None
     name: str | None = None
     """Looked up on reading, so it is gone once the person is removed."""
+    source: str | None = None
+    """Of a decision: `live`, `file` or `simulated`."""
 
 
 class AuditLog:
@@ -44,18 +46,20 @@ class AuditLog:
         self._key = key
         self._failing = False
 
-    def append(self, events: Sequence[tuple[str, str | None]], reason: str | None = None) -> None:
+    def append(
+        self, events: Sequence[tuple[str, str | None]], reason: str | None = None, source: str | None = None
+    ) -> None:
         """Log (event, person id) pairs. A log that cannot be written is reported and stops nothing."""
         if not events:
             return
-        now, reason = round(time.time(), 3), reason and reason[:MAX_TEXT_LENGTH]
+        now = round(time.time(), 3)
         try:
-            self._file.create()
+            self._file.create(folder=False)  # A missing folder may be a disk that is not mounted.
             with self._file.transaction(write=True) as connection:
                 connection.execute(CreateTable(_entries, if_not_exists=True))
                 last = connection.scalar(sql.select(sql.func.max(_entries.c.id))) or 0
                 rows = [
-                    self._row(number, [now, event[:MAX_TEXT_LENGTH], person, reason])
+                    self._row(number, [now, _code(event), person, _code(reason), None, _code(source)])
                     for number, (event, person) in enumerate(events, last + 1)
                 ]
                 connection.execute(_entries.insert(), rows)
@@ -82,3 +86,7 @@ class AuditLog:
 
     def _row(self, number: int, entry: object) -> dict[str, object]:
         return {"id": number, "sealed": self._key.seal(f"audit {number}", json.dumps(entry).encode())}
+
+
+def _code(text: str | None) -> str | None:
+    return None if text is None else str(text)[:MAX_TEXT_LENGTH]

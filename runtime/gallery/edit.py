@@ -1,122 +1,244 @@
 """One change to a gallery, made inside a write transaction."""
 
-import secrets
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from ...engines.errors import PalmEdgeError
 from ..recognition.template import Template
-from .index import Index, Page, Palm, Row, quantize
-from .names import clean_groups, clean_name
-from .vault import Vault
+from . import models
+from .errors import NotEnrolledError
+from .index import Index, choose_person
+from .names import clean_groups, clean_name, name_key
+from .records import FORMAT, Descriptor, Page, Palm, Person, new_id
+from .revocations import Revocations, lost_rights, name_mark
+from .storage.store import RecordStore
 
-PALMS_PER_PAGE = 1024
+PEOPLE_PER_PAGE = 1024
 MAX_SAMPLES_PER_PALM = 32
 MAX_PALMS_PER_PERSON = 16
 
 
-def new_id() -> str:
-    return secrets.token_hex(8)
+def require_template(template: object) -> Template:
+    if template is None:
+        raise PalmEdgeError("a template is None, as `embed` gives for no usable palm; check for that")
+    if not isinstance(template, Template):
+        raise PalmEdgeError(f"a Template from `Recognizer.embed` is needed, not {type(template).__name__}")
+    return template
+
+
+def require_samples(templates: Iterable[Template]) -> list[Template]:
+    """One palm's samples, as a list."""
+    if not isinstance(templates, Iterable):
+        raise PalmEdgeError(f"a palm's samples are a list of templates, not {type(templates).__name__}")
+    samples = [require_template(template) for template in templates]
+    if not 0 < len(samples) <= MAX_SAMPLES_PER_PALM:
+        raise PalmEdgeError(f"a palm takes 1 to {MAX_SAMPLES_PER_PALM} samples, not {len(samples)}")
+    if len({sample.has_veins for sample in samples}) > 1:
+        raise PalmEdgeError("only some of this palm's samples have infrared; give it for all or none")
+    if len({sample.model_id for sample in samples}) > 1:
+        raise PalmEdgeError("this palm's samples come from two models and cannot be compared; use one")
+    return samples
+
+
+def check_name(name: str, known: Person | None, add_palm: bool, option: str = "--add-palm") -> None:
+    """Two people must never become one by sharing a name."""
+    if add_palm and not known:
+        raise NotEnrolledError(name)
+    if not known and not name_key(name):
+        raise PalmEdgeError(f"the name {name!r} shows nothing; give one that can be read")
+    if known and not add_palm:
+        raise PalmEdgeError(
+            f"{known.name!r} is enrolled already; give a namesake a name of their own, "
+            f"or choose {option} if it is the same person"
+        )
 
 
 class Edit:
     """`index` is the gallery as the edit found it. Nothing is stored unless the transaction commits."""
 
-    def __init__(self, vault: Vault, index: Index) -> None:
-        self.vault = vault
+    def __init__(self, store: RecordStore, index: Index, elsewhere: Revocations | None = None) -> None:
+        self.store = store
         self.index = index
         self.head = index.head
         self.events: list[tuple[str, str | None]] = []
         """For the audit log: what happened, and to which person id."""
+        self._elsewhere = elsewhere
+        self._marks = list(index.head.revocations)
         self._untouched = dict(index.pages)
-        self._loose: dict[str, list[Row]] = {}
-        """By name, the rows of every page that has to be written again."""
+        # The contents of every page that has to be written again.
+        self._people: dict[str, Person] = {}
+        self._ids_by_name_key: dict[str, set[str]] = {}
+        self._descriptors: dict[str, Descriptor] = {}
 
-    def samples(self, palm: Palm) -> list[Template]:
-        return self.vault.get_samples(palm, str(self.head.model_id))
+    def named_like(self, name: str) -> list[Person]:
+        key = name_key(name)
+        for reference in [
+            reference for reference, page in self._untouched.items() if key in page.by_name_key
+        ]:
+            self._open_page(reference)
+        return [self._people[person_id] for person_id in self._ids_by_name_key.get(key, ())]
 
-    def add(self, name: str, templates: Sequence[Template], groups: Iterable[str] = ()) -> None:
-        """Store one palm. The person keeps any groups that they already have."""
-        name = clean_name(name)
-        if not 0 < len(templates) <= MAX_SAMPLES_PER_PALM:
-            raise PalmEdgeError(f"a palm takes 1 to {MAX_SAMPLES_PER_PALM} samples, not {len(templates)}")
-        if len({template.has_veins for template in templates}) > 1:
-            raise PalmEdgeError("only some of this palm's samples have infrared; give it for all or none")
-        for template in templates:
-            self.use_model(template.model_id)
-        own = [palm for palm, _, _ in self._rows_of(name)]
-        if len(own) >= MAX_PALMS_PER_PERSON:
-            raise PalmEdgeError(f"{name!r} already has {len(own)} palms; remove them and enrol afresh")
-        groups = clean_groups([*clean_groups(groups), *(own[0].groups if own else ())])
-        levels, scale = quantize(np.mean([template.descriptor for template in templates], axis=0))
-        person = own[0].person if own else new_id()
-        reference = self.vault.put_samples(templates)
-        palm = Palm(reference, person, name, groups, len(templates), templates[0].has_veins, int(time.time()))
-        self.insert((palm, scale, levels))
-        self._regroup(name, groups)
-        self.events.append(("enrol", person))
+    def by_id(self, person_id: str) -> Person | None:
+        for reference in [
+            reference for reference, page in self._untouched.items() if person_id in page.by_id
+        ]:
+            self._open_page(reference)
+        return self._people.get(person_id)
 
-    def insert(self, row: Row) -> None:
-        self._loose.setdefault(row[0].name, []).append(row)
+    def find(self, name_or_id: str) -> Person | None:
+        """The person as this edit has left them so far."""
+        name = clean_name(name_or_id)
+        return self.by_id(name) or choose_person(name, self.named_like(name))
 
-    def remove(self, name: str) -> str:
-        """Erase a person, and return their id."""
-        palms = [palm for palm, _, _ in self._loose.pop(self._enrolled(name))]
-        self.vault.erase(palm.reference for palm in palms)
-        # A backup may hold the same person under an earlier id.
-        by_name = f"{self.vault.key.tag(palms[0].name)}:{palms[0].person}"
-        self.head = replace(self.head, removed=[*self.head.removed, palms[0].person, by_name])
-        self.events.append(("remove", palms[0].person))
-        return palms[0].person
+    def person(self, name_or_id: str) -> Person:
+        if person := self.find(name_or_id):
+            return person
+        raise NotEnrolledError(name_or_id)
 
-    def set_groups(self, name: str, groups: Iterable[str]) -> None:
-        name = self._enrolled(name)
-        self._regroup(name, clean_groups(groups))
-        self.events.append(("groups", self._loose[name][0][0].person))
-
-    def use_model(self, model_id: str) -> None:
-        self.head.require_model(model_id)
-        self.head = replace(self.head, model_id=model_id)
-
-    def finish(self) -> Index:
-        if self._loose:
-            # Joining the part-filled pages keeps them few, however many removals there have been.
-            for reference, page in list(self._untouched.items()):
-                if len(page.palms) < PALMS_PER_PAGE:
-                    self._loosen(reference)
-        rows = [row for rows in self._loose.values() for row in rows]
-        self.vault.erase(self.index.pages.keys() - self._untouched.keys())
-        pages = dict(self._untouched)
-        for start in range(0, len(rows), PALMS_PER_PAGE):
-            page = Page.of(rows[start : start + PALMS_PER_PAGE])
-            pages[self.vault.put(page.to_bytes())] = page
-        head = replace(
-            self.head, pages=list(pages), revision=max(self.head.revision + 1, time.time_ns() // 1000)
+    def add(
+        self, name: str, templates: Sequence[Template], groups: Iterable[str] = (), *, add_palm: bool = False
+    ) -> Person:
+        """Store a new person with one palm or, with `add_palm`, one more palm, which changes no group."""
+        name, samples, known = clean_name(name), require_samples(templates), self.find(name)
+        check_name(name, known, add_palm)
+        now = int(time.time())
+        person = known or Person(new_id(), name, clean_groups(groups), now, ())
+        if person.palms >= MAX_PALMS_PER_PERSON:
+            raise PalmEdgeError(f"{name!r} already has {person.palms} palms; remove some first")
+        palm = Palm(
+            new_id(), samples[0].model_id, self._put(samples), len(samples), samples[0].has_veins, now
         )
-        if not pages:  # nobody depends on the model any more
-            self.vault.erase(reference for reference, _ in head.model_files.values())
-            head = replace(head, model_id=None, bundled_name=None, model_files={})
-        self.vault.write_head(head)
+        self.events.append(("enrol", person.id))
+        return self.update(person._replace(palm_records=(*person.palm_records, palm)))
+
+    def remove(self, name_or_id: str) -> str:
+        """Erase a person, and return their id."""
+        person = self.person(name_or_id)
+        self.store.erase(person.references)
+        del self._people[person.id]
+        self._ids_by_name_key[name_key(person.name)].remove(person.id)
+        self._marks += [person.id, name_mark(self.store.key, person)]
+        self.events.append(("remove", person.id))
+        return person.id
+
+    def set_groups(self, name_or_id: str, groups: Iterable[str]) -> Person:
+        person = self.person(name_or_id)
+        changed = person._replace(groups=clean_groups(groups))
+        if self._elsewhere:  # Groups that are set outright overrule a change made to another copy.
+            self._marks += self._elsewhere.rights_of(person)
+        self.events.append(("groups", person.id))
+        return self.update(changed)
+
+    def hold_samples(self, person: Person, palm: Palm, samples: Sequence[Template]) -> None:
+        """Keep the next model's samples beside a palm, until there are enough to replace its own."""
+        self._use_model(samples[0].model_id)
+        held = palm._replace(pending=self.store.put_samples(samples), pending_samples=len(samples))
+        self._replace_palm(person, held)
+
+    def replace_samples(self, person: Person, palm: Palm, samples: Sequence[Template]) -> None:
+        moved = palm._replace(
+            model_id=samples[0].model_id, reference=self._put(samples), samples=len(samples)
+        )
+        self._replace_palm(person, moved.without_pending())
+        self.events.append(("update", person.id))
+
+    def choose_model(self, model_id: str, folder: Path) -> None:
+        """Make this the model that everyone moves to, with a fresh snapshot of it."""
+        self._switch_to(model_id)
+        self.snapshot_model(model_id, folder)
+        self.head = replace(self.head, is_model_pinned=models.latest_successor(model_id) != model_id)
+        if model_id not in self.index.palms_by_model:
+            for other in self.index.palms_by_model:
+                models.require_loadable(self.head, other)
+        self.events.append(("model", None))
+
+    def snapshot_model(self, model_id: str, folder: Path) -> None:
+        self._keep_snapshots(self.head.snapshots.keys() - {model_id})
+        snapshot = models.take_snapshot(self.store, model_id, folder)
+        self.head = replace(self.head, snapshots={**self.head.snapshots, model_id: snapshot})
+
+    def update(self, person: Person) -> Person:
+        """Store a record that `find` gave, or a new one. Whatever it no longer has is erased and revoked."""
+        if before := self._people.get(person.id):
+            self.store.erase(before.references - person.references)
+            self._marks += lost_rights(self.store.key, before, person)
+            self._ids_by_name_key[name_key(before.name)].remove(person.id)
+        self.insert([person], {})
+        return person
+
+    def insert(self, people: Iterable[Person], descriptors: Mapping[str, Descriptor]) -> None:
+        self._descriptors.update(descriptors)
+        for person in people:
+            self._people[person.id] = person
+            self._ids_by_name_key.setdefault(name_key(person.name), set()).add(person.id)
+
+    def finish(self, revision: int | None = None) -> Index:
+        """Write the pages and the head. Only a copy of the gallery gives the `revision` to keep."""
+        has_changed = bool(self._people)
+        for reference, page in list(self._untouched.items()):
+            # Joining the part-filled pages keeps them few, however many removals there have been.
+            if self.head.format != FORMAT or (has_changed and len(page.people) < PEOPLE_PER_PAGE):
+                self._open_page(reference)
+        self.store.erase(self.index.pages.keys() - self._untouched.keys())
+        pages, people = dict(self._untouched), list(self._people.values())
+        for start in range(0, len(people), PEOPLE_PER_PAGE):
+            page = Page.of(people[start : start + PEOPLE_PER_PAGE], self._descriptors)
+            pages[self.store.put(page.to_bytes())] = page
+        in_use = {model_id for page in pages.values() for model_id in page.rows_by_model}
+        if len(self.index) and not in_use:  # With the last palm gone, any model may start afresh.
+            self.head = replace(self.head, model_id=None, is_model_pinned=False)
+        self._keep_snapshots([*in_use, self.head.model_id])
+        if revision is None:
+            revision = max(self.head.revision + 1, time.time_ns() // 1000)
+        head = replace(
+            self.head, pages=list(pages), revocations=self._marks, revision=revision, format=FORMAT
+        )
+        self.store.write_head(head)
         return Index(head, pages)
 
-    def _enrolled(self, name: str) -> str:
-        name = clean_name(name)
-        if not self._rows_of(name):
-            raise PalmEdgeError(f"nobody is enrolled as {name!r}; `palm-edge gallery list` shows who is")
-        return name
+    def _put(self, samples: Sequence[Template]) -> str:
+        descriptor = Descriptor.quantize(np.mean([sample.descriptor for sample in samples], axis=0))
+        self._use_model(samples[0].model_id)
+        reference = self.store.put_samples(samples)
+        self._descriptors[reference] = descriptor
+        return reference
 
-    def _regroup(self, name: str, groups: Sequence[str]) -> None:
-        rows = self._loose[name]
-        self._loose[name] = [(palm._replace(groups=groups), scale, levels) for palm, scale, levels in rows]
+    def _use_model(self, model_id: str) -> None:
+        if model_id == self.head.model_id or model_id in self.index.palms_by_model:
+            return
+        if self.head.model_id is None:
+            self.head = replace(self.head, model_id=model_id)
+            return
+        models.require_model(Index(self.head, self.index.pages), model_id)
+        if successor := models.bundled_model(model_id):
+            self._switch_to(model_id)
+            self.snapshot_model(model_id, successor.folder)
 
-    def _rows_of(self, name: str) -> list[Row]:
-        for reference in [reference for reference, page in self._untouched.items() if name in page.by_name]:
-            self._loosen(reference)
-        return self._loose.get(name, [])
+    def _switch_to(self, model_id: str) -> None:
+        """Samples that were gathered for another model are of no use any more."""
+        if model_id != self.head.model_id:
+            for waiting in [p for p in self.index.people() if any(palm.pending for palm in p.palm_records)]:
+                if person := self.find(waiting.id):
+                    self.update(
+                        person._replace(palm_records=tuple(map(Palm.without_pending, person.palm_records)))
+                    )
+        self.head = replace(self.head, model_id=model_id)
 
-    def _loosen(self, reference: str) -> None:
-        for row in self._untouched.pop(reference).rows():
-            self.insert(row)
+    def _keep_snapshots(self, model_ids: Iterable[str | None]) -> None:
+        snapshots = dict(self.head.snapshots)
+        for model_id in snapshots.keys() - set(model_ids):
+            self.store.erase(reference for reference, _ in snapshots.pop(model_id).files.values())
+        self.head = replace(self.head, snapshots=snapshots)
+
+    def _replace_palm(self, person: Person, new: Palm) -> None:
+        person = self.person(person.id)
+        palms = tuple(new if palm.id == new.id else palm for palm in person.palm_records)
+        self.update(person._replace(palm_records=palms))
+
+    def _open_page(self, reference: str) -> None:
+        page = self._untouched.pop(reference)
+        self.insert(page.people, page.descriptors())

@@ -1,78 +1,70 @@
 """The gallery as programs use it."""
 
-import math
-import threading
-import time
+import logging
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ...engines.errors import PalmEdgeError
 from ..model.files import ModelFiles
+from ..recognition.companions import ModelInTransition
 from ..recognition.template import Template
+from . import models
 from .audit import AuditEntry, AuditLog
-from .database import Database, File, open_database
-from .edit import Edit, new_id
-from .errors import DamagedError, NoGalleryError, UnreachableError
-from .index import Head, Index, Palm
-from .kept_model import bundled_model, keep_model, unpack_model
+from .background import BackgroundWriter
+from .edit import Edit
+from .errors import DamagedError, LoginRefusedError, NoGalleryError, NotEnrolledError, UnreachableError
+from .index import Index, describe_people
 from .key import Key
-from .mirror import Mirror, local_copy
-from .vault import Vault, holds_gallery, open_vault, read_samples
-from .witness import Witness
+from .records import Head, Palm, Person, new_id
+from .revocations import Revocations
+from .storage.database import Database, File, open_database
+from .storage.mirror import Mirror, forget_contact, local_copy
+from .storage.reader import FileReader, read_past_writer
+from .storage.rollback import RollbackGuard
+from .storage.store import RecordStore, holds_gallery, open_store
 
-# Changes close together can share a file time stamp, so one younger than this is rechecked at intervals.
-COARSEST_STAMP_S = 3.0
-RECHECK_S = 0.25
 MAX_OUTAGE_HOURS = 24 * 30
 
-
-@dataclass(frozen=True)
-class Person:
-    name: str
-    id: str
-    groups: tuple[str, ...]
-    palms: int
-    samples: int
-    has_veins: bool
-    enrolled: int
-    """Unix time of the first enrolment."""
+log = logging.getLogger(__name__)
 
 
 class Gallery:
-    """Enrolled palms in a SQLite file or at `postgresql://...`. Threads and programs may share one."""
+    """Enrolled people in a SQLite file or at `postgresql://...`. Threads and programs may share one.
+
+    A person is given by name or by id. With `allow_backup`, a backup opens, but only to be looked at.
+    """
 
     def __init__(
-        self, location: str | Path | None = None, key_file: Path | None = None, create: bool = False
+        self,
+        location: str | Path | None = None,
+        key_file: str | Path | None = None,
+        create: bool = False,
+        *,
+        allow_backup: bool = False,
     ) -> None:
         with ExitStack() as resources:
-            self.database = database = open_database(location)
-            resources.callback(database.close)
+            self.database = database = resources.enter_context(closing(open_database(location)))
             self.location = database.name
-            self.witness = Witness(database)
-            outage = None
-            try:
-                self.key = self._open_or_create(key_file, create)
-            except UnreachableError as error:
-                if not local_copy(database).path.exists():
-                    raise
-                self.key, outage = Key(key_file), error
+            self.guard = RollbackGuard(database)
+            self.key, outage = self._connect(key_file, create)
             self._mirror: Mirror | None = None
             if isinstance(database, File):
                 self._local = database
             else:
-                self._mirror = Mirror(database, self.key)
-                resources.callback(self._mirror.close)
+                self._mirror = resources.enter_context(closing(Mirror(database, self.key)))
                 self._mirror.start(outage)
                 self._local = self._mirror.copy
-            self._audit = AuditLog(audit_path(database), self.key)
-            resources.callback(self._audit.close)
-            self._refreshing = threading.Lock()
-            self._index: Index | None = None
-            self._stamp: object = None
-            self._recheck_at = 0.0
-            self._refresh()
+            self._audit = resources.enter_context(closing(AuditLog(audit_path(database), self.key)))
+            self._reader = FileReader(self._local, self.key, self.guard, self.read_checked)
+            resources.callback(self._reader.close)
+            self.background = resources.enter_context(closing(BackgroundWriter()))
+            self._elsewhere: tuple[object, Revocations] | None = None
+            self._is_closed = False
+            head = self.head()
+            if not allow_backup:
+                self._refuse_backup(head)
             self._resources = resources.pop_all()
 
     def __enter__(self) -> "Gallery":
@@ -83,16 +75,23 @@ class Gallery:
 
     def close(self) -> None:
         self._resources.close()
+        self._is_closed = True
 
-    def add(self, name: str, templates: Sequence[Template], groups: Iterable[str] = ()) -> None:
-        """Store one palm as it is. `Matcher.enroll` also refuses duplicates and keeps the model."""
+    def add(
+        self, name: str, templates: Sequence[Template], groups: Iterable[str] = (), *, add_palm: bool = False
+    ) -> None:
+        """Store one palm as it is. `Matcher.enroll` also checks whose palm it is, and keeps the model."""
         with self.edit() as edit:
-            edit.add(name, templates, groups)
+            edit.add(name, templates, groups, add_palm=add_palm)
 
     def remove(self, name: str) -> str:
-        """Erase all of a person's palms. Returns the id under which the audit log knows them."""
+        """Erase a person. Returns the id under which the audit log knows them."""
         with self.edit() as edit:
-            return edit.remove(name)
+            person = edit.person(name)
+            edit.remove(person.id)
+        if others := [other for other in edit.index.named_like(person.name) if other.id != person.id]:
+            log.warning("%s is still enrolled, under a name that looks the same", describe_people(others))
+        return person.id
 
     def set_groups(self, name: str, groups: Iterable[str]) -> None:
         with self.edit() as edit:
@@ -100,142 +99,194 @@ class Gallery:
 
     def set_outage_hours(self, hours: float) -> None:
         """How long every terminal goes on admitting people without reaching the server."""
-        if not 0 < hours <= MAX_OUTAGE_HOURS:
+        if not (isinstance(hours, int | float) and 0 < hours <= MAX_OUTAGE_HOURS):
             raise PalmEdgeError(f"the outage limit must be above 0 and at most {MAX_OUTAGE_HOURS} hours")
         with self.edit() as edit:
             edit.head = replace(edit.head, outage_hours=hours)
 
+    def set_model(self, model: str | Path) -> None:
+        """Start to move everyone to another model, or keep new thresholds for the same one."""
+        files = ModelFiles.find(model)
+        files.require_trained()
+        with self.edit() as edit:
+            edit.choose_model(files.model_id, files.folder)
+
     @contextmanager
     def edit(self) -> Iterator[Edit]:
         """Any number of changes, stored together or not at all, while other writers wait."""
-        with open_vault(self.database, self.key, write=True) as vault:
-            edit = Edit(vault, self.read_checked(vault))
+        with open_store(self.database, self.key, write=True) as store:
+            index = self.read_checked(store)
+            self._refuse_backup(index.head)
+            edit = Edit(store, index, self.revoked_elsewhere(index))
             yield edit
             index = edit.finish()
         if self._mirror:
             self._mirror.try_sync()
         else:
-            self.witness.note(index.head)
+            self.guard.note(index.head)
         self._audit.append(edit.events)
-        with suppress(PalmEdgeError):  # the change is stored, and the next reader meets the same error
-            self._refresh(force=True)
+        with suppress(PalmEdgeError):  # The change is stored, and the next reader meets the same error.
+            self._reader.index(force=True)
 
     def people(self) -> list[Person]:
-        grouped: dict[str, list[Palm]] = {}
-        for palm in self._refresh():
-            grouped.setdefault(palm.name, []).append(palm)
-        return [
-            Person(
-                name=name,
-                id=palms[0].person,
-                groups=tuple(palms[0].groups),
-                palms=len(palms),
-                samples=sum(palm.samples for palm in palms),
-                has_veins=any(palm.has_veins for palm in palms),
-                enrolled=min(palm.enrolled for palm in palms),
-            )
-            for name, palms in sorted(grouped.items())
-        ]
+        return sorted(self.stored_index().people(), key=lambda person: person.name)
+
+    def person(self, name: str) -> Person:
+        if person := self.stored_index().find(name):
+            return person
+        raise NotEnrolledError(name)
 
     def head(self) -> Head:
-        return self._refresh().head
+        return self.stored_index().head
+
+    def stored_index(self) -> Index:
+        """For looking at the gallery. Decisions use `index`."""
+        return self._reader.index()
 
     def index(self) -> Index:
         """The gallery as it is now, fit to decide on: an outage past its limit raises."""
-        index = self._refresh()
+        index = self.stored_index()
+        self._refuse_backup(index.head)
         if self._mirror:
             self._mirror.require_current(index.head.outage_hours)
         return index
+
+    def samples(self, palm: Palm) -> list[Template]:
+        """A palm's templates, read from disk; none if they have just been removed or replaced."""
+        try:
+            return self._reader.samples(palm)
+        except DamagedError:
+            if self._mirror:
+                self._mirror.copy_is_damaged = True
+            raise
 
     def outage_seconds_left(self) -> float | None:
         """While the server cannot be reached, how much longer the local copy admits people."""
         outage_s = self._mirror.outage_s() if self._mirror else None
         return None if outage_s is None else max(self.head().outage_hours * 3600 - outage_s, 0)
 
-    def removed_elsewhere(self) -> list[str]:
-        """Who is still here, though this machine has seen them removed from another copy of this gallery."""
-        index = self._refresh()
-        removed = {person for seen in self.witness.anywhere(index.head.gallery_id) for person in seen.removed}
-        return sorted({palm.name for palm in index if palm.person in removed})
+    def revoked_elsewhere(self, index: Index) -> Revocations:
+        """What this machine has seen revoked in other copies of this gallery, and `index` does not know."""
+        head, cached = index.head, self._elsewhere
+        state = head.revision, self.guard.revocation_count()
+        if cached is None or cached[0] != state:
+            marks = {mark for seen in self.guard.anywhere(head.gallery_id) for mark in seen.revocations}
+            self._elsewhere = cached = state, Revocations(self.key, marks.difference(head.revocations))
+        return cached[1]
 
-    def samples(self, palm: Palm, model_id: str) -> list[Template]:
-        """A palm's templates, read from disk; none if it has just been removed."""
-        try:
-            return read_samples(self._local, self.key, palm, model_id)
-        except DamagedError:
-            current = self._refresh(force=True).palms_of(palm.name)
-            if all(other.reference != palm.reference for other in current):
-                return []
-            if self._mirror:
-                self._mirror.copy_is_damaged = True
-            raise
+    def revocations(self) -> Revocations:
+        """All that is known here to have been revoked."""
+        index = self.stored_index()
+        return Revocations(self.key, [*index.head.revocations, *self.revoked_elsewhere(index).marks])
 
-    def model(self) -> str | Path:
-        """What to pass as `Recognizer(model=...)`: the bundled model while it fits, else the kept copy."""
-        if name := bundled_model(self.head()):
-            return name
-        with open_vault(self._local, self.key) as vault:
-            return unpack_model(vault, self.read_checked(vault).head)
+    def warnings(self) -> list[str]:
+        """What an operator should put right. None of it stops the door."""
+        index = self.stored_index()
+        found = [
+            f"these names look the same: {describe_people(people)}; rename or remove one"
+            for people in index.look_alikes()
+        ]
+        revoked = self.revoked_elsewhere(index)
+        if names := sorted(
+            p.name for p in index.people() if revoked.is_removed(p) or revoked.restrict(p) != p
+        ):
+            found.append(
+                f"{self.location} lacks changes made to another copy of it, and they hold here too: "
+                f"{', '.join(names)} were removed or lost rights. `palm-edge gallery restore` repairs it"
+            )
+        return found
 
-    def replace_model(self, model: str | Path) -> None:
-        """Keep another edition of the same model, such as one with a site's own thresholds."""
-        files = ModelFiles.find(model)
-        with self.edit() as edit:
-            if edit.head.model_id is None:
-                raise PalmEdgeError("an empty gallery keeps no model; give --model at the first enrolment")
-            edit.use_model(files.model_id)
-            keep_model(edit, files.folder)
-            edit.events.append(("model", None))
+    def model(self, model_id: str | None = None) -> str | Path:
+        """What to pass as `Recognizer(model=...)` in order to recognise everyone; or one model, by id."""
+        index = self.stored_index()
+        if model_id:
+            return self._locate_model(index.head, model_id)
+        target, *others = models.models_in_use(index) or [""]
+        if target not in index.head.snapshots and not models.bundled_model(target):
+            return models.DEFAULT_MODEL
+        model = self._locate_model(index.head, target)
+        if others:
+            model = ModelInTransition(model)
+            model.source = self
+        return model
 
-    def audit(self, event: str, name: str | None = None, reason: str | None = None) -> None:
-        """Log a decision. `event` and `reason` are short codes. It waits for the disk, and never raises."""
-        palms = self._index.palms_of(name) if name and self._index else []
-        self._audit.append([(event, palms[0].person if palms else None)], reason)
+    def models_in_use(self) -> dict[str, bool]:
+        """By id, the target first: True if the gallery holds palms of that model."""
+        if not self._is_closed:
+            with suppress(PalmEdgeError):  # The decision that follows meets the same error.
+                return models.models_in_use(self.stored_index())
+        return {}
+
+    def audit(
+        self, event: str, name: str | None = None, reason: str | None = None, source: str | None = None
+    ) -> None:
+        """Log a decision. All but `name` are short codes. It waits for the disk, and never raises."""
+        person = None
+        if name and (index := self._reader.latest) is not None:
+            with suppress(PalmEdgeError):
+                person = index.find(name)
+        self._audit.append([(event, person.id if person else None)], reason, source)
 
     def audit_log(self, count: int = 100) -> list[AuditEntry]:
-        names: dict[str | None, str] = {palm.person: palm.name for palm in self._refresh()}
+        names: dict[str | None, str] = {person.id: person.name for person in self.stored_index().people()}
         return [entry._replace(name=names.get(entry.person)) for entry in self._audit.latest(count)]
 
-    def read_checked(self, vault: Vault) -> Index:
+    def read_checked(self, store: RecordStore, known: Index | None = None) -> Index:
         """Read the index, refusing one that is older than this program or this machine has seen."""
-        previous, seen = self._index, self.witness.last()
-        mirrored = self._mirror.index if self._mirror else None  # shares its pages, and saves reading them
-        index = vault.read_index(previous if mirrored is None else mirrored)
-        self.witness.check(index.head, seen)
-        self.witness.check(index.head, None if previous is None else previous.head)
+        previous, seen = self._reader.committed, self.guard.last()
+        mirrored = self._mirror.index if self._mirror else None
+        # Any of them shares its pages, and saves reading them.
+        index = store.read_index(next((i for i in (mirrored, known, previous) if i is not None), None))
+        self.guard.check(index.head, seen)
+        self.guard.check(index.head, None if previous is None else previous.head)
         return index
 
-    def _refresh(self, force: bool = False) -> Index:
-        with self._refreshing:
-            stamp, now = self._local.stamp(), time.monotonic()
-            if force or self._index is None or stamp != self._stamp or now > self._recheck_at:
-                self._stamp = None  # so that a failure repeats until its cause is gone
-                age_s = time.time() - stamp.changed
-                with open_vault(self._local, self.key) as vault:
-                    index = self.read_checked(vault)
-                if index is not self._index:
-                    self.witness.note(index.head)
-                self._index, self._stamp = index, stamp
-                self._recheck_at = now + RECHECK_S if age_s < COARSEST_STAMP_S else math.inf
-            return self._index
+    def _locate_model(self, head: Head, model_id: str) -> str | Path:
+        if name := models.bundled_name(head, model_id):
+            return name
+        with open_store(self._local, self.key) as store:
+            head = self.read_checked(store).head
+            models.require_loadable(head, model_id)
+            return models.unpack_snapshot(store, head.snapshots[model_id])
 
-    def _open_or_create(self, key_file: Path | None, create: bool) -> Key:
-        database = self.database
-        if create and isinstance(database, File) and not database.path.exists():
-            self.witness.retire()
-        seen = self.witness.last()
-        if holds_gallery(database):
+    def _refuse_backup(self, head: Head) -> None:
+        if head.is_backup:
+            raise PalmEdgeError(
+                f"{self.location} is a backup, which may hold people since removed; "
+                "make a gallery from it with `palm-edge gallery restore`"
+            )
+
+    def _connect(self, key_file: str | Path | None, create: bool) -> tuple[Key, UnreachableError | None]:
+        try:
+            return self._open_or_create(key_file, create), None
+        except LoginRefusedError:
+            forget_contact(self.database)  # Or cutting the network next would count as an outage.
+            raise
+        except UnreachableError as outage:
+            if not local_copy(self.database).path.exists():
+                raise
+            return Key(key_file), outage
+
+    def _open_or_create(self, key_file: str | Path | None, create: bool) -> Key:
+        database, seen = self.database, self.guard.last()
+        file = database if isinstance(database, File) else None
+        if read_past_writer(file, holds_gallery) if file else holds_gallery(database):
             return Key(key_file)
-        if seen and not (isinstance(database, File) and not database.path.exists()):
+        if seen and file and not file.path.exists():
+            raise PalmEdgeError(
+                f"there is no gallery at {file.name}, though this machine knows one there; mount its disk, "
+                "or `palm-edge gallery restore` a backup. To start afresh, run `palm-edge gallery forget`"
+            )
+        if seen:
             raise DamagedError(database.name, "it has been emptied")
         if not create:
             raise NoGalleryError(database.name)
         key = Key(key_file, create=True)
-        if isinstance(database, File):
-            database.create()
-        with open_vault(database, key, write=True) as vault:
-            if vault.create_tables():
-                vault.write_head(Head(new_id()))
+        if file:
+            file.create()
+        with open_store(database, key, write=True) as store:
+            if store.create_tables():
+                store.write_head(Head(new_id()))
         return key
 
 

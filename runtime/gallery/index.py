@@ -1,174 +1,134 @@
 """What stays in memory: who is enrolled, and one 8-bit descriptor per palm to search."""
 
-import json
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-import numkong
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from ...engines.errors import PalmEdgeError
-from ..geometry import Floats
-
-DEFAULT_OUTAGE_HOURS = 12.0
+from ..recognition.template import Template
+from .names import clean_name, name_key
+from .records import Descriptor, Head, Page, Palm, Person
 
 # A larger gallery is searched by signs first, and only the finalists are scored in full.
-EXACT_SEARCH_PALMS = 4096
+EXACT_SEARCH_PALMS = 512
 MIN_FINALISTS = 256
 PALMS_PER_FINALIST = 400
 
 
-class Palm(NamedTuple):
-    reference: str
-    """Finds and unlocks the record of its samples."""
-    person: str
-    """A random id, which outlives a removal."""
-    name: str
-    groups: Sequence[str]
-    samples: int
-    has_veins: bool
-    enrolled: int
+class Candidate(NamedTuple):
+    person: Person
+    palm: Palm
+    cosine: float
 
-
-@dataclass(frozen=True)
-class Head:
-    """The root of all that is stored. `revision` is the time of the last change in µs, made to rise."""
-
-    gallery_id: str
-    revision: int = 0
-    pages: Sequence[str] = ()
-    removed: Sequence[str] = ()
-    """For each removal: the person's id, and `TAG:ID` with their name's tag."""
-    model_id: str | None = None
-    bundled_name: str | None = None
-    """Set if the model was one of the package's own."""
-    model_files: dict[str, Sequence[str]] = field(default_factory=dict)
-    """By file name: the record's reference and the file's SHA-256."""
-    outage_hours: float = DEFAULT_OUTAGE_HOURS
-
-    def require_model(self, model_id: str) -> None:
-        if self.model_id not in (None, model_id):
-            raise PalmEdgeError(
-                f"this gallery's palms were enrolled with model {self.model_id} and cannot be compared "
-                f"with model {model_id}; start again without --model to use the gallery's own, "
-                "or enrol everyone into a new --gallery"
-            )
-
-    def to_bytes(self) -> bytes:
-        return json.dumps(vars(self)).encode()
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Head":
-        return cls(**json.loads(data))
-
-
-def quantize(descriptor: Floats) -> tuple[NDArray[np.int8], float]:
-    """8-bit levels, and the factor that brings them to unit length."""
-    peak = float(np.abs(descriptor).max())
-    if not 0 < peak < np.inf:
-        raise PalmEdgeError("the model gave an empty or non-finite descriptor; run `palm-edge doctor`")
-    levels = np.rint(descriptor * (127 / peak))
-    return levels.astype(np.int8), float(levels @ levels) ** -0.5
-
-
-class Page:
-    """Some hundreds of palms, decrypted in one operation and never changed in place."""
-
-    def __init__(self, palms: Sequence[Palm], scales: Floats, levels: NDArray[np.int8]) -> None:
-        self.palms, self.scales, self.levels = palms, scales, levels
-        self.signs = numkong.hammings_pack(np.packbits(levels > 0, axis=1), dtype="uint1")
-        self.sample_count = sum(palm.samples for palm in palms)
-
-    @classmethod
-    def of(cls, rows: Sequence["Row"]) -> "Page":
-        palms, scales, levels = zip(*rows, strict=True)
-        return cls(palms, np.array(scales, "<f4"), np.stack(levels))
-
-    def rows(self) -> list["Row"]:
-        return list(zip(self.palms, self.scales.tolist(), self.levels, strict=True))
-
-    @cached_property
-    def by_name(self) -> dict[str, list[Palm]]:
-        grouped: dict[str, list[Palm]] = {}
-        for palm in self.palms:
-            grouped.setdefault(palm.name, []).append(palm)
-        return grouped
-
-    def to_bytes(self) -> bytes:
-        return json.dumps(self.palms).encode() + b"\n" + self.scales.tobytes() + self.levels.tobytes()
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Page":
-        table, _, numbers = data.partition(b"\n")
-        palms = [Palm._make(row) for row in json.loads(table)]
-        scales = np.frombuffer(numbers, "<f4", len(palms))
-        return cls(palms, scales, np.frombuffer(numbers, np.int8, -1, scales.nbytes).reshape(len(palms), -1))
-
-
-Row = tuple[Palm, float, NDArray[np.int8]]
+    @property
+    def name(self) -> str:
+        return self.person.name
 
 
 class Index:
-    """The gallery at one revision. It never changes, so threads share it freely."""
+    """The gallery at one revision. It never changes, so threads share it freely. Its length is in palms."""
 
-    def __init__(self, head: Head, pages: dict[str, Page]) -> None:
+    def __init__(self, head: Head, pages: Mapping[str, Page]) -> None:
         self.head = head
         self.pages = pages
         self._ordered = list(pages.values())
         self._starts = [0, *accumulate(len(page.palms) for page in self._ordered)]
         self._scales = np.concatenate([np.empty(0, np.float32), *(page.scales for page in self._ordered)])
+        self._searchable: dict[str, tuple[NDArray[np.intp], NDArray[np.uint8]]] = {}
         self.sample_count = sum(page.sample_count for page in self._ordered)
+        self.palms_by_model: Counter[str] = Counter()
+        for page in self._ordered:
+            self.palms_by_model.update({model: len(rows) for model, rows in page.rows_by_model.items()})
 
     def __len__(self) -> int:
         return len(self._scales)
 
-    def __iter__(self) -> Iterator[Palm]:
+    def people(self) -> Iterator[Person]:
+        return (person for page in self._ordered for person in page.people)
+
+    def palms(self) -> Iterator[Palm]:
         return (palm for page in self._ordered for palm in page.palms)
 
-    def palms_of(self, name: str) -> list[Palm]:
-        return [palm for page in self._ordered for palm in page.by_name.get(name, ())]
+    def by_id(self, person_id: str) -> Person | None:
+        return next((page.by_id[person_id] for page in self._ordered if person_id in page.by_id), None)
 
-    def nearest(self, descriptor: Floats, count: int, *, exact: bool = False) -> list[tuple[Palm, float]]:
-        """The most alike palms with their cosines, best first. `exact` scores every palm in full."""
-        levels, scale = quantize(descriptor)
-        if not len(self):
-            return []
-        finalists = max(MIN_FINALISTS, len(self) // PALMS_PER_FINALIST, count)
-        if exact or len(self) <= max(EXACT_SEARCH_PALMS, finalists):
-            numbers = np.arange(len(self))
-            dots = [np.asarray(numkong.dot(page.levels, levels)) for page in self._ordered]
-        else:
-            numbers = self._nearest_by_signs(levels, finalists)
-            dots = [np.asarray(numkong.dot(self._levels_of(numbers), levels))]
-        cosines = np.concatenate(dots, axis=None) * self._scales[numbers]
-        best = np.argpartition(-cosines, min(count, len(cosines)) - 1)[:count]
-        found = sorted(zip(cosines[best].tolist(), numbers[best].tolist(), strict=True), reverse=True)
-        return [(self._palm(number), cosine * scale) for cosine, number in found]
+    def named_like(self, name: str) -> list[Person]:
+        """More than one only in a gallery from before look-alike names were refused."""
+        key = name_key(name)
+        return [person for page in self._ordered for person in page.by_name_key.get(key, ())]
 
-    def _nearest_by_signs(self, levels: NDArray[np.int8], count: int) -> NDArray[np.intp]:
-        """A first pass over one bit per dimension: the search waits on memory, and this reads an eighth."""
-        signs = np.packbits(levels > 0)[None]
-        by_page = [np.asarray(numkong.hammings_packed(signs, page.signs)) for page in self._ordered]
-        distances = np.concatenate(by_page, axis=None)
-        return np.flatnonzero(distances <= np.partition(distances, count)[count])
+    def find(self, name_or_id: str) -> Person | None:
+        name = clean_name(name_or_id)
+        return self.by_id(name) or choose_person(name, self.named_like(name))
 
-    def _levels_of(self, sorted_numbers: NDArray[np.intp]) -> NDArray[np.int8]:
-        bounds = np.searchsorted(sorted_numbers, self._starts).tolist()
-        spans = zip(self._ordered, self._starts, bounds, bounds[1:], strict=False)
-        return np.concatenate(
-            [page.levels.take(sorted_numbers[a:b] - start, axis=0) for page, start, a, b in spans if a < b]
-        )
-
-    def _palm(self, number: int) -> Palm:
-        page = bisect_right(self._starts, number) - 1
-        return self._ordered[page].palms[number - self._starts[page]]
+    def look_alikes(self) -> list[list[Person]]:
+        """Each set of people whose names can be mistaken for one another."""
+        counts = Counter(name_key(person.name) for person in self.people())
+        shared = (key for key, count in counts.items() if count > 1)
+        return [[p for page in self._ordered for p in page.by_name_key.get(key, ())] for key in shared]
 
     def references(self) -> set[str]:
         """Every record that this revision needs."""
-        model = (reference for reference, _ in self.head.model_files.values())
-        return {*self.pages, *model, *(palm.reference for palm in self)}
+        models = (reference for kept in self.head.snapshots.values() for reference, _ in kept.files.values())
+        return {*self.pages, *models, *(record for person in self.people() for record in person.references)}
+
+    def nearest(self, probe: Template, count: int, *, exact: bool = False) -> list[Candidate]:
+        """The most alike palms of the probe's model, best first. `exact` scores every palm in full."""
+        scale, levels = Descriptor.quantize(probe.descriptor)
+        if not self.palms_by_model[probe.model_id]:
+            return []
+        numbers, signs = self._palms_of(probe.model_id)
+        finalists = max(MIN_FINALISTS, len(numbers) // PALMS_PER_FINALIST, count)
+        if not exact and len(numbers) > max(EXACT_SEARCH_PALMS, finalists):
+            numbers = np.sort(numbers[_nearest_by_signs(levels, signs, finalists)])
+        cosines = self._levels_of(numbers) @ levels.astype(np.float32) * self._scales[numbers]
+        best = np.argpartition(-cosines, min(count, len(cosines)) - 1)[:count]
+        found = sorted(zip(cosines[best].tolist(), numbers[best].tolist(), strict=True), reverse=True)
+        return [self._candidate(number, cosine * scale) for cosine, number in found]
+
+    def _palms_of(self, model_id: str) -> tuple[NDArray[np.intp], NDArray[np.uint8]]:
+        """The numbers of one model's palms, and their descriptors' signs."""
+        if model_id not in self._searchable:
+            pages = zip(self._ordered, self._starts, strict=False)
+            parts = [(p, at, p.rows_by_model[model_id]) for p, at in pages if model_id in p.rows_by_model]
+            self._searchable[model_id] = (
+                np.concatenate([start + rows for _, start, rows in parts]),
+                np.concatenate([page.signs.take(rows, axis=0) for page, _, rows in parts]),
+            )
+        return self._searchable[model_id]
+
+    def _levels_of(self, sorted_numbers: NDArray[np.intp]) -> NDArray[np.float32]:
+        bounds = np.searchsorted(sorted_numbers, self._starts).tolist()
+        spans = zip(self._ordered, self._starts, bounds, bounds[1:], strict=False)
+        parts = [page.levels.take(sorted_numbers[a:b] - at, axis=0) for page, at, a, b in spans if a < b]
+        return np.concatenate(parts).astype(np.float32)
+
+    def _candidate(self, number: int, cosine: float) -> Candidate:
+        place = bisect_right(self._starts, number) - 1
+        page, row = self._ordered[place], number - self._starts[place]
+        return Candidate(page.owners[row], page.palms[row], cosine)
+
+
+def choose_person(name: str, alike: Sequence[Person]) -> Person | None:
+    """Of the people whose names look like `name`, the one that is meant."""
+    meant = [person for person in alike if person.name == name] or alike
+    if len(meant) > 1:
+        raise PalmEdgeError(f"{name!r} could be {describe_people(meant)}; give the id in its place")
+    return meant[0] if meant else None
+
+
+def describe_people(people: Sequence[Person]) -> str:
+    return " or ".join(f"{person.name!r} (id {person.id})" for person in people)
+
+
+def _nearest_by_signs(levels: NDArray[np.int8], signs: NDArray[np.uint8], count: int) -> NDArray[np.int32]:
+    """A first pass over one bit per dimension: the search waits on memory, and this reads an eighth."""
+    probe = np.packbits(levels > 0)[None]
+    _, rows = cv2.batchDistance(probe, signs, cv2.CV_32S, normType=cv2.NORM_HAMMING, K=count)
+    return np.asarray(rows, np.int32).ravel()

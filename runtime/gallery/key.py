@@ -4,6 +4,7 @@ import hmac
 import re
 import secrets
 from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
@@ -23,8 +24,10 @@ def default_key_path() -> Path:
 class Key:
     """Each `label` has a cipher key of its own, so a blob opens only in the place it was sealed for."""
 
-    def __init__(self, path: Path | None = None, *, create: bool = False) -> None:
-        self.path = (path or default_key_path()).expanduser()
+    def __init__(self, path: str | Path | None = None, *, create: bool = False) -> None:
+        if not isinstance(path, str | PathLike | None):
+            raise PalmEdgeError(f"a key file is given as a path, not {type(path).__name__}")
+        self.path = Path(path or default_key_path()).expanduser()
         if create and not self.path.exists():
             with suppress(FileExistsError), draft_of(self.path, overwrite=False) as draft:
                 draft.write_text(secrets.token_hex(32) + "\n")

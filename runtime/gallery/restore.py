@@ -1,19 +1,25 @@
-"""Repair a gallery from a backup without undoing a removal or losing a readable enrolment."""
+"""Repair a gallery from a backup, without undoing a revocation or losing a readable enrolment."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...engines.errors import PalmEdgeError
-from .database import Database, File, open_database
-from .edit import Edit, new_id
+from . import models
+from .edit import Edit
 from .errors import DamagedError
+from .files import draft_of
 from .gallery import Gallery
-from .index import Head, Index, Page, Row
+from .index import Index
 from .key import Key
-from .vault import Vault, holds_gallery, open_vault
-from .witness import Sighting, Witness
+from .records import FORMAT, Head, Palm, Person, new_id
+from .revocations import Revocations
+from .storage.database import Database, File, open_database
+from .storage.rollback import RollbackGuard, SeenState, is_older
+from .storage.store import RecordStore, holds_gallery, open_store
 
 
 @dataclass
@@ -25,6 +31,10 @@ class Restored:
     left_out: list[str] = field(default_factory=list)
     """Removed since the backup."""
     brought_back: list[str] = field(default_factory=list)
+    restricted: list[str] = field(default_factory=list)
+    """Without a right or a palm that was taken from them since the backup."""
+    namesakes: list[str] = field(default_factory=list)
+    """Left out, because someone else now has the name."""
     lost: list[str] = field(default_factory=list)
     """With a palm that is readable in neither the gallery nor the backup."""
     is_up_to_date: bool = False
@@ -33,21 +43,14 @@ class Restored:
     damaged_file: Path | None = None
 
 
-@dataclass(frozen=True)
-class _Source:
-    vault: Vault
-    index: Index
+class _Copy:
+    """What can be read of the gallery, or of its backup."""
 
-    @property
-    def is_whole(self) -> bool:
-        return len(self.index.pages) == len(self.index.head.pages)
-
-    def rows_by_name(self) -> dict[str, list[Row]]:
-        grouped: dict[str, list[Row]] = {}
-        for page in self.index.pages.values():
-            for row in page.rows():
-                grouped.setdefault(row[0].name, []).append(row)
-        return grouped
+    def __init__(self, store: RecordStore) -> None:
+        self.store, self.index = store, store.read_index(skip_damaged=True)
+        self.head = self.index.head
+        self.is_whole = len(self.index.pages) == len(self.head.pages)
+        self.people = {person.id: person for person in self.index.people()}
 
 
 def restore(
@@ -64,145 +67,178 @@ def restore(
         file = stack.enter_context(closing(File(backup)))
         if not holds_gallery(file):
             raise PalmEdgeError(f"there is no backup at {backup}; `palm-edge gallery backup` makes one")
-        witness = Witness(target)
         saved = None if file.name == target.name else _read_backup(stack, file, key)
-        # A first look refuses all that can be refused, before a file is made or moved.
-        with ExitStack() as look:
-            current = _read_current(look, target, key)
-            _plan(current, saved, witness, include_removed)
-        is_whole = current is not None and current.is_whole
-        current = None
-        if isinstance(target, File):
-            if target.path.exists() and not (is_whole and target.is_sound()):
-                report.damaged_file = target.set_aside("damaged")
-                current = _read_current(stack, stack.enter_context(closing(File(report.damaged_file))), key)
-            target.create()
-        with open_vault(target, key, write=True) as vault:
-            if not vault.create_tables():
-                current = _try_read(vault)
-            head, known_until = _plan(current, saved, witness, include_removed)
-            report.removals_known_until = known_until
-            if current and is_whole and (saved or current).index.head.gallery_id == head.gallery_id:
-                report.is_up_to_date = current.index.head.revision == head.revision
-            edit = Edit(vault, Index(head, {}))
-            _merge_people(edit, current, saved, include_removed, report)
-            _merge_model(edit, [source for source in (current, saved) if source])
-            vault.sweep(edit.finish())
+        is_sound = not isinstance(target, File) or (target.path.exists() and target.is_sound())
+        current = _lock_current(stack, target, key)
+        merge = _Merge(current, saved, RollbackGuard(target), include_removed, report)
+        if isinstance(target, File) and not (is_sound and current and current.is_whole):
+            with _replacement(target, report) as draft, open_store(draft, key, write=True) as store:
+                merge.write(store)
+        elif current:
+            merge.write(current.store)
+        else:
+            with open_store(target, key, write=True) as store:
+                merge.write(store)
     with Gallery(location, key_file) as gallery:
         gallery.audit("restore", reason="include_removed" if include_removed else None)
     return report
 
 
-def _read_backup(stack: ExitStack, file: File, key: Key) -> _Source:
-    source = _read_current(stack, file, key)
-    if source and source.is_whole:
-        return source
+def _read_backup(stack: ExitStack, file: File, key: Key) -> _Copy:
+    with suppress(DamagedError):
+        if (saved := _Copy(stack.enter_context(open_store(file, key)))).is_whole:
+            return saved
     raise PalmEdgeError(f"the backup {file.name} is damaged or was altered; restore from another")
 
 
-def _read_current(stack: ExitStack, database: Database, key: Key) -> _Source | None:
-    with suppress(DamagedError):
+def _lock_current(stack: ExitStack, database: Database, key: Key) -> _Copy | None:
+    """Other writers wait from here on. The head alone is worth having, since it lists the revocations."""
+    with suppress(DamagedError), ExitStack() as attempt:
         if holds_gallery(database):
-            return _try_read(stack.enter_context(open_vault(database, key)))
+            store = attempt.enter_context(open_store(database, key, write=True))
+            if not isinstance(database, File):
+                store.create_tables()  # On a server, reading a missing table would end the transaction.
+            current = _Copy(store)
+            stack.push(attempt.pop_all())
+            return current
     return None
 
 
-def _try_read(vault: Vault) -> _Source | None:
-    """Whatever pages are whole: the head alone is worth having, since it lists the removals."""
-    try:
-        head = vault.read_head()
-    except DamagedError:
-        return None
-    contents = {reference: vault.try_get(reference) for reference in head.pages}
-    pages = {reference: Page.from_bytes(data) for reference, data in contents.items() if data}
-    return _Source(vault, Index(head, pages))
+@contextmanager
+def _replacement(target: File, report: Restored) -> Iterator[File]:
+    """A new file, which takes the old one's place only once it is whole."""
+    with draft_of(target.path) as path:
+        with closing(File(path)) as draft:
+            draft.name = target.name
+            yield draft
+        if target.path.exists():
+            report.damaged_file = target.free_name("damaged")
+            try:
+                os.link(target.path, report.damaged_file)
+            except OSError:  # Not every file system has links.
+                shutil.copy(target.path, report.damaged_file)
+        # SQLite would play a journal that the old file left behind into the new one.
+        Path(f"{target.path}-journal").unlink(missing_ok=True)
 
 
-def _plan(
-    current: _Source | None, saved: _Source | None, witness: Witness, include_removed: bool
-) -> tuple[Head, float | None]:
-    """The head to build on, which lists every known removal, and the time that this knowledge reaches."""
-    heads = [source.index.head for source in (current, saved) if source]
-    if not heads:
-        raise PalmEdgeError("this gallery is too damaged to repair from itself; restore from a backup")
-    first, origin, here = heads[0], heads[-1], witness.last()
-    witness.check_identity(first, here)
-    if len({head.model_id for head in heads} - {None}) > 1:
-        raise PalmEdgeError("the backup was made with another model; restore it to a new --gallery")
-    evidence: list[Head | Sighting] = [*witness.anywhere(origin.gallery_id), *heads[:-1]]
-    later = [
-        seen.revision
-        for seen in evidence
-        if seen.gallery_id == origin.gallery_id and seen.revision >= origin.revision
-    ]
-    if not later and not include_removed:
-        raise PalmEdgeError(
-            "nothing here records who was removed after this backup was made; pass --include-removed to "
-            "restore everyone in it, then check `palm-edge gallery list`"
+class _Merge:
+    """The gallery has the last word on a person, and the backup fills in what it lacks."""
+
+    def __init__(
+        self,
+        current: _Copy | None,
+        saved: _Copy | None,
+        guard: RollbackGuard,
+        include_removed: bool,
+        report: Restored,
+    ) -> None:
+        self._current, self._include_removed, self._report = current, include_removed, report
+        self._copies = [copy for copy in (current, saved) if copy]
+        if not self._copies:
+            raise PalmEdgeError("this gallery is too damaged to repair from itself; restore from a backup")
+        first, origin, here = self._copies[0].head, self._copies[-1].head, guard.last()
+        guard.check_identity(first, here)
+        evidence: list[Head | SeenState] = [*guard.anywhere(origin.gallery_id)]
+        evidence += [copy.head for copy in self._copies[:-1]]
+        same = [seen.revision for seen in evidence if seen.gallery_id == origin.gallery_id]
+        if later := [revision for revision in same if revision >= origin.revision]:
+            report.removals_known_until = max(later) / 1e6
+        elif not include_removed:
+            raise PalmEdgeError(
+                "nothing here records who was removed after this backup was made; pass --include-removed to "
+                "restore everyone in it, then check `palm-edge gallery list`"
+            )
+        evidence += [origin, here] if here else [origin]
+        was_rolled_back = here is not None and is_older(first, here)
+        if was_rolled_back and origin.revision > first.revision:
+            self._copies.reverse()
+        self._head = replace(
+            self._copies[0].head,
+            gallery_id=first.gallery_id,
+            revision=max(seen.revision for seen in evidence),
+            revocations=sorted({mark for seen in evidence for mark in seen.revocations}),
+            snapshots={},
+            is_backup=False,
+            format=FORMAT,
         )
-    evidence += [origin, here] if here else [origin]
-    head = Head(
-        first.gallery_id,
-        revision=max(seen.revision for seen in evidence),
-        removed=sorted({person for seen in evidence for person in seen.removed}),
-        model_id=first.model_id or origin.model_id,
-        outage_hours=max(heads, key=lambda head: head.revision).outage_hours,
-    )
-    return head, max(later) / 1e6 if later else None
+        if current and current.is_whole and origin.gallery_id == first.gallery_id:
+            report.is_up_to_date = first.revision == self._head.revision
 
+    def write(self, store: RecordStore) -> None:
+        store.create_tables()
+        edit = Edit(store, Index(self._head, {}))
+        for copy in self._copies:
+            for page in copy.index.pages.values():
+                edit.insert((), page.descriptors())
+        people = list(self._merge_people(edit))
+        self._merge_models(edit, {palm.model_id for person in people for palm in person.palm_records})
+        store.sweep(edit.finish())
+        for names in vars(self._report).values():
+            if isinstance(names, list):
+                names.sort()
 
-def _merge_people(
-    edit: Edit, current: _Source | None, saved: _Source | None, include_removed: bool, report: Restored
-) -> None:
-    """Of each name, the newer source gives the groups and what palms it can, and the other the rest."""
-    sources = [(source, source.rows_by_name()) for source in (current, saved) if source]
-    sources.sort(key=lambda pair: -pair[0].index.head.revision)
-    removed = set(edit.head.removed)
-    tags_since = (
-        {mark.split(":")[0] for mark in removed.difference(saved.index.head.removed)} if saved else ()
-    )
-    for name in sorted({name for _, rows in sources for name in rows}):
-        entries = [(source, row) for source, rows in sources for row in rows.get(name, ())]
-        living = [(source, row) for source, row in entries if row[0].person not in removed]
-        if edit.vault.key.tag(name) in tags_since:
-            living = [(source, row) for source, row in living if source is current]
-        if not living and not include_removed:
-            report.left_out.append(name)
-            continue
-        first = (living or entries)[0][1][0]
-        # Terminals remember a removed id for good, so whoever returns needs a new one.
-        person = first.person if living else new_id()
-        # A namesake in the backup is not restored, and must not return when this person is removed.
-        removed |= {row[0].person for _, row in entries} - {person}
-        palms: dict[str, list[tuple[_Source, Row]]] = {}
-        for source, row in entries:
-            if row[0].person == first.person:
-                palms.setdefault(row[0].reference, []).append((source, row))
-        suppliers = [_take_palm(edit, copies, person, first.groups) for copies in palms.values()]
+    def _merge_people(self, edit: Edit) -> Iterator[Person]:
+        report, known = self._report, Revocations(edit.store.key, self._head.revocations)
+        homes = {person_id: copy for copy in reversed(self._copies) for person_id in copy.people}
+        unknown = {c: Revocations(edit.store.key, known.marks - {*c.head.revocations}) for c in self._copies}
+
+        def is_removed(person: Person, home: _Copy) -> bool:
+            # The person may have been enrolled a second time, under another id, and then removed.
+            namesakes = () if home is self._current else unknown[home].removed_under(person.name)
+            return known.is_removed(person) or any(other not in home.people for other in namesakes)
+
+        entries = [(copy.people[person_id], copy) for person_id, copy in homes.items()]
+        entries.sort(key=lambda entry: (is_removed(*entry), self._copies.index(entry[1]), entry[0].enrolled))
+        for stored, home in entries:
+            removed = is_removed(stored, home)
+            if any(other.id not in home.people or removed for other in edit.named_like(stored.name)):
+                if not removed:
+                    report.namesakes.append(stored.name)
+            elif removed and not self._include_removed:
+                report.left_out.append(stored.name)
+            else:
+                person = unknown[home].restrict(stored)
+                if person != stored:
+                    report.restricted.append(person.name)
+                palms, suppliers = self._merge_palms(edit.store, person.id, known)
+                self._outcome(suppliers or [home], removed).append(person.name)
+                if palms or not suppliers:
+                    # Terminals remember a removed id for good, so whoever returns needs a new one.
+                    yield edit.update(
+                        person._replace(id=new_id() if removed else person.id, palm_records=palms)
+                    )
+
+    def _outcome(self, suppliers: Sequence[_Copy | None], was_removed: bool) -> list[str]:
         if None in suppliers:
-            report.lost.append(name)
-        elif not living:
-            report.brought_back.append(name)
-        elif all(supplier is current for supplier in suppliers):
-            report.kept.append(name)
-        else:
-            report.restored.append(name)
-    edit.head = replace(edit.head, removed=sorted(removed))
+            return self._report.lost
+        if was_removed:
+            return self._report.brought_back
+        is_kept = all(supplier is self._current for supplier in suppliers)
+        return self._report.kept if is_kept else self._report.restored
 
+    def _merge_palms(
+        self, store: RecordStore, person_id: str, known: Revocations
+    ) -> tuple[tuple[Palm, ...], list[_Copy | None]]:
+        """The readable palms, and where each palm came from: None for one that is lost."""
+        palms: list[Palm] = []
+        suppliers: dict[str, _Copy | None] = {}
+        for copy in self._copies:
+            if person := copy.people.get(person_id):
+                for palm in known.restrict(person).palm_records:
+                    if not suppliers.setdefault(palm.id, None) and store.adopt(copy.store, palm.reference):
+                        suppliers[palm.id] = copy
+                        palms.append(palm.without_pending())
+        return tuple(palms), list(suppliers.values())
 
-def _take_palm(
-    edit: Edit, copies: Sequence[tuple[_Source, Row]], person: str, groups: Sequence[str]
-) -> _Source | None:
-    for source, (palm, scale, levels) in copies:
-        if edit.vault.adopt(source.vault, palm.reference):
-            edit.insert((palm._replace(person=person, groups=groups), scale, levels))
-            return source
-    return None
-
-
-def _merge_model(edit: Edit, sources: Sequence[_Source]) -> None:
-    for source in sources:
-        files, bundled_name = source.index.head.model_files, source.index.head.bundled_name
-        if files and all(edit.vault.adopt(source.vault, reference) for reference, _ in files.values()):
-            edit.head = replace(edit.head, model_files=files, bundled_name=bundled_name)
-            return
+    def _merge_models(self, edit: Edit, in_use: set[str]) -> None:
+        chosen = self._head.model_id or self._copies[-1].head.model_id
+        needed, snapshots = in_use | ({chosen} if chosen else set()), {}
+        for copy in self._copies:
+            for model_id, snapshot in copy.head.snapshots.items():
+                adopted = (edit.store.adopt(copy.store, record) for record, _ in snapshot.files.values())
+                if model_id in needed and model_id not in snapshots and all(adopted):
+                    snapshots[model_id] = snapshot
+        edit.head = replace(edit.head, model_id=chosen, snapshots=snapshots)
+        if len(needed) > 1:
+            for model_id in needed:
+                models.require_loadable(edit.head, model_id)

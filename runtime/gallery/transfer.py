@@ -1,16 +1,18 @@
-"""Whole-gallery jobs: check, back up, and move to a server."""
+"""Whole-gallery jobs: check, back up, move to a server, and forget."""
 
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from ...engines.errors import PalmEdgeError
-from .database import Database, File, open_database
+from .edit import Edit
 from .errors import DamagedError
 from .files import draft_of
 from .gallery import Gallery
 from .index import Index
-from .vault import Vault, open_vault
-from .witness import Witness
+from .storage.database import Database, File, open_database
+from .storage.rollback import RollbackGuard
+from .storage.store import RecordStore, open_store
 
 
 def check(gallery: Gallery) -> Index:
@@ -18,14 +20,15 @@ def check(gallery: Gallery) -> Index:
     database = gallery.database
     if isinstance(database, File) and not database.is_sound():
         raise DamagedError(database.name, "SQLite's integrity check fails")
-    with open_vault(database, gallery.key) as vault:
-        index = gallery.read_checked(vault)
-        for reference, _ in index.head.model_files.values():
-            vault.get(reference)
-        if names := sorted({palm.name for palm in index if vault.try_get(palm.reference) is None}):
+    with open_store(database, gallery.key) as store:
+        index = gallery.read_checked(store)
+        for snapshot in index.head.snapshots.values():
+            for reference, _ in snapshot.files.values():
+                store.get(reference)
+        if names := sorted(p.name for p in index.people() if not all(map(store.try_get, p.references))):
             more = f" and {len(names) - 5} more" if len(names) > 5 else ""
             raise DamagedError(database.name, f"unreadable palms of {', '.join(map(repr, names[:5]))}{more}")
-        if strays := vault.stray_rows(index):
+        if strays := store.stray_rows(index):
             raise DamagedError(database.name, f"rows that belong to nobody and are never used: {len(strays)}")
     return index
 
@@ -34,14 +37,13 @@ def backup(gallery: Gallery, path: Path) -> Index:
     """Write one consistent, verified moment of the gallery, under the same key, to a new SQLite file."""
     if path.exists():
         raise PalmEdgeError(f"{path} exists, and a backup overwrites nothing; choose a new file name")
-    with (
-        draft_of(path) as draft,
-        closing(File(draft)) as target,
-        open_vault(gallery.database, gallery.key) as source,
-    ):
+    with draft_of(path) as draft, closing(File(draft)) as target:
         target.name = str(path)
-        index = gallery.read_checked(source)
-        _copy(source, index, target)
+        with open_store(gallery.database, gallery.key) as source:
+            index = gallery.read_checked(source)
+            _copy(source, index, target)
+        with open_store(target, gallery.key, write=True) as store:
+            _mark_as_backup(store, index)
     return index
 
 
@@ -53,15 +55,29 @@ def move(gallery: Gallery, address: str) -> Path:
             raise PalmEdgeError(
                 "move takes a gallery file to postgresql://...; for a copy in a file, use `gallery backup`"
             )
-        with open_vault(file, gallery.key, write=True) as source:
-            _copy(source, gallery.read_checked(source), server)
-            Witness(server).retire()
-            # Left in place, the file would go on admitting people who are later removed on the server.
-            return file.set_aside("moved")
+        with open_store(file, gallery.key, write=True) as source:
+            index = gallery.read_checked(source)
+            _copy(source, index, server)
+            RollbackGuard(server).forget()
+            # As a gallery, the file would go on admitting people who are later removed on the server.
+            _mark_as_backup(source, index)
+    return file.path.rename(file.free_name("moved"))
 
 
-def _copy(source: Vault, index: Index, target: Database) -> None:
-    with open_vault(target, source.key, write=True) as vault:
-        if not vault.create_tables():
+def forget(location: str | Path | None) -> bool:
+    """Let a new gallery take the place of one that is gone. False if this machine knew none there."""
+    with closing(open_database(location)) as database:
+        return RollbackGuard(database).forget()
+
+
+def _copy(source: RecordStore, index: Index, target: Database) -> None:
+    with open_store(target, source.key, write=True) as store:
+        if not store.create_tables():
             raise PalmEdgeError(f"{target.name} already holds a gallery; use an empty database")
-        vault.copy_from(source, index)
+        store.copy_from(source, index)
+
+
+def _mark_as_backup(store: RecordStore, index: Index) -> None:
+    edit = Edit(store, index)
+    edit.head = replace(edit.head, is_backup=True)
+    edit.finish(index.head.revision)

@@ -68,4 +68,6 @@ class Audit(Sink):
         self._gallery = gallery
 
     def emit(self, event: Event) -> None:
-        self._gallery.audit(event.event, event.name, event.reason)
+        self._gallery.audit(
+            event.event, event.person_id or event.refused_id or event.name, event.reason, event.source
+        )

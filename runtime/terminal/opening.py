@@ -7,9 +7,6 @@ from contextlib import ExitStack, closing, contextmanager
 
 from ...engines.errors import PalmEdgeError
 from ..door import Door
-from ..gallery import Gallery
-from ..gallery.database import open_database
-from ..gallery.witness import Witness
 from ..matcher import Matcher
 from ..pair_reader import PairReader
 from ..pipeline import Pipeline
@@ -55,10 +52,8 @@ def open_terminal(
             outputs = []
             note_sinks_left_off(settings)
         if matcher is None:
-            create = settings.web and is_first_use(settings)
-            matcher = resources.enter_context(open_matcher(settings, create))
-        warn_of_removed_people(matcher.gallery)
-        for notice in shut_out(matcher, source.has_ir):
+            matcher = resources.enter_context(open_matcher(settings, create=settings.web))
+        for notice in (*matcher.gallery.warnings(), *shut_out(matcher, source.has_ir)):
             log.warning("%s", notice)
 
         outputs += [*sinks, Audit(matcher.gallery)]
@@ -84,9 +79,9 @@ def open_source(settings: Settings) -> Source:
     if not (settings.web and kind_of(camera) is kind_of(settings.ir or camera) is Kind.SIMULATED):
         return open_cameras(settings)
     from ..sources.simulation import hands_in
-    from ..web.stage import Stage
+    from ..web.simulated_source import SimulatedSource
 
-    return Stage(hands_in(camera), bool(settings.ir))
+    return SimulatedSource(hands_in(camera), bool(settings.ir))
 
 
 def require_veins_for_relay(settings: Settings) -> None:
@@ -103,32 +98,15 @@ def note_sinks_left_off(settings: Settings) -> None:
         log.warning("left off, as the source is no camera: %s. --fire-sinks turns them on", flags)
 
 
-def is_first_use(settings: Settings) -> bool:
-    """A gallery that has gone missing is not made afresh: an empty one would hide the loss."""
-    with closing(open_database(settings.gallery)) as database:
-        return Witness(database).last() is None
-
-
-def warn_of_removed_people(gallery: Gallery) -> None:
-    """Not a refusal, since trying a removal on a copy would then stop the real door."""
-    if names := gallery.removed_elsewhere():
-        log.warning(
-            "%s admits people who were removed from another copy of it: %s. If it is a backup, "
-            "use `palm-edge gallery restore` instead",
-            gallery.location,
-            ", ".join(names),
-        )
-
-
 def shut_out(matcher: Matcher, has_ir: bool) -> Iterator[str]:
     """Notices of people whom this door will always refuse, which is most often a slip in the settings."""
-    palms = list(matcher.gallery.index())
-    for group in sorted(matcher.groups.difference(group for palm in palms for group in palm.groups)):
+    people = [person for person in matcher.gallery.index().people() if person.palms]
+    for group in sorted(matcher.groups.difference(group for person in people for group in person.groups)):
         yield f"nobody is in the group {group!r}; check its spelling with `palm-edge gallery list`"
     if matcher.allow_print_only:
         return
-    with_veins = {palm.name for palm in palms if palm.has_veins}
-    if has_ir and (count := len({palm.name for palm in palms} - with_veins)):
-        yield f"{count} enrolled without infrared will be refused; enrol them again with --ir"
+    with_veins = sum(person.has_veins for person in people)
+    if has_ir and (count := len(people) - with_veins):
+        yield f"{count} enrolled without infrared will be refused; enrol them again with --ir and --add-palm"
     if with_veins and not has_ir:
-        yield f"{len(with_veins)} enrolled with infrared will be refused; add --ir"
+        yield f"{with_veins} enrolled with infrared will be refused; add --ir"

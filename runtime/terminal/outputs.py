@@ -68,11 +68,11 @@ def open_access(settings: Settings, temporary_token: bool = False) -> "Access":
 def add_page(
     pipeline: "Pipeline", access: "Access", matcher: "Matcher", source: "Source", terminal: str
 ) -> None:
-    from ..web.board import Board
-    from ..web.desk import Desk
-    from ..web.server import Server
-    from ..web.stage import Stage
+    from ..web.enrolment import WebEnrolment
+    from ..web.server import WebServer
+    from ..web.simulated_source import SimulatedSource
+    from ..web.status import Status
 
-    pipeline.handler = desk = Desk(matcher, source.has_ir)
-    stage = source if isinstance(source, Stage) else None
-    pipeline.sinks.append(Server(access, Board(pipeline, desk, terminal), stage))
+    pipeline.handler = enrolment = WebEnrolment(matcher, source.has_ir)
+    simulated = source if isinstance(source, SimulatedSource) else None
+    pipeline.sinks.append(WebServer(access, Status(pipeline, enrolment, terminal), simulated))

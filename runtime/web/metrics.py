@@ -7,24 +7,24 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from ...engines.errors import PalmEdgeError
-from .board import Board
+from .status import Status
 
 QUANTILES = ("0.5", "0.95", "0.99")
 
 
 class Metrics(Collector):
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, status: Status) -> None:
+        self._status = status
 
     def collect(self) -> Iterator[Metric]:
-        board = self._board
-        latency, health = board.pipeline.latency, board.health()
+        status = self._status
+        latency, health = status.pipeline.latency, status.health()
         yield GaugeMetricFamily("palm_edge_healthy", "1 while the health check passes.", health["healthy"])
         yield GaugeMetricFamily("palm_edge_budget_seconds", "The latency budget.", latency.budget_ms / 1000)
         outage = bool(health["gallery_outage"])
         yield GaugeMetricFamily("palm_edge_gallery_outage", "1 while its server cannot be reached.", outage)
         with suppress(PalmEdgeError):
-            yield GaugeMetricFamily("palm_edge_people", "People enrolled.", len(board.people()))
+            yield GaugeMetricFamily("palm_edge_people", "People enrolled.", len(status.people()))
         for name, meaning, count in (
             ("frames", "Frames read.", latency.frames),
             ("dropped_frames", "Frames shed unread.", latency.dropped),
@@ -35,7 +35,7 @@ class Metrics(Collector):
             yield CounterMetricFamily(f"palm_edge_{name}", meaning, count)
 
         decisions = CounterMetricFamily("palm_edge_decisions", "Presentations.", labels=("event", "reason"))
-        for labels, count in ({("match", ""): 0} | board.counts.copy()).items():
+        for labels, count in ({("match", ""): 0} | status.counts.copy()).items():
             decisions.add_metric(labels, count)
         stages = GaugeMetricFamily("palm_edge_stage_seconds", "Recent latency.", labels=("stage", "quantile"))
         for stage, values in latency.percentiles().items():

@@ -16,9 +16,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from ...engines.errors import PalmEdgeError
 from .access import Access
-from .board import Board
 from .metrics import Metrics
-from .stage import Stage
+from .simulated_source import SimulatedSource
+from .status import Status
 
 MAX_BODY_BYTES = 65536
 # The same bytes for everyone, with nothing of the terminal in them: all that needs no token.
@@ -55,26 +55,38 @@ def field(body: dict[str, Any], key: str, kind: type[T], default: T | None = Non
     return value
 
 
+def person_in(body: dict[str, Any]) -> str:
+    """An id cannot reach a namesake who was enrolled since the page was drawn."""
+    return field(body, "id" if "id" in body else "name", str)
+
+
 class Routes:
     def __init__(
-        self, access: Access, board: Board, stage: Stage | None, next_view: Callable[[], Awaitable[str]]
+        self,
+        access: Access,
+        status: Status,
+        simulated: SimulatedSource | None,
+        next_view: Callable[[], Awaitable[str]],
     ) -> None:
-        self._access, self._board, self._stage, self._next_view = access, board, stage, next_view
-        desk, gallery = board.desk, board.desk.matcher.gallery
+        self._access, self._status, self._simulated, self._next_view = access, status, simulated, next_view
+        enrolment, gallery = status.enrolment, status.enrolment.matcher.gallery
         self._actions: dict[str, Callable[[dict[str, Any]], object]] = {
-            "search": lambda body: board.search(field(body, "text", str, "")),
-            "enrol": lambda body: desk.begin(
+            "search": lambda body: status.search(field(body, "text", str, "")),
+            "enrol": lambda body: enrolment.begin(
                 field(body, "name", str),
                 field(body, "groups", list, []),
                 field(body, "both_hands", bool, False),
+                field(body, "add_palm", bool, False),
             ),
-            "cancel": lambda body: desk.cancel(),
-            "save": lambda body: desk.save(field(body, "name", str)),
-            "remove": lambda body: {"id": gallery.remove(field(body, "name", str))},
-            "groups": lambda body: gallery.set_groups(field(body, "name", str), field(body, "groups", list)),
+            "cancel": lambda body: enrolment.cancel(),
+            "save": lambda body: enrolment.save(field(body, "name", str)),
+            "remove": lambda body: {"id": gallery.remove(person_in(body))},
+            "groups": lambda body: gallery.set_groups(person_in(body), field(body, "groups", list)),
         }
-        if stage:
-            self._actions["simulate"] = lambda body: stage.present(field(body, "hand", int) if body else None)
+        if simulated:
+            self._actions["simulate"] = lambda body: simulated.present(
+                field(body, "hand", int) if body else None
+            )
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guard], client_max_size=MAX_BODY_BYTES)
@@ -119,17 +131,17 @@ class Routes:
         return web.Response(body=content, content_type=kind, charset="utf-8")
 
     async def _health(self, request: web.Request) -> web.Response:
-        health = await asyncio.to_thread(self._board.health)
+        health = await asyncio.to_thread(self._status.health)
         return web.json_response(health, status=200 if health["healthy"] else 503)
 
     async def _metrics(self, request: web.Request) -> web.Response:
-        text = await asyncio.to_thread(generate_latest, Metrics(self._board))
+        text = await asyncio.to_thread(generate_latest, Metrics(self._status))
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     async def _state(self, request: web.Request) -> web.Response:
-        state = await asyncio.to_thread(self._board.state)
-        if stage := self._stage:
-            state["simulated"] = {"hands": stage.hands, "showing": stage.showing}
+        state = await asyncio.to_thread(self._status.state)
+        if simulated := self._simulated:
+            state["simulated"] = {"hands": simulated.hands, "showing": simulated.showing}
         return web.json_response(state)
 
     async def _view(self, request: web.Request) -> web.Response:

@@ -12,10 +12,10 @@ from aiohttp import web
 from ..events import Event, Preview
 from ..sinks import Sink
 from .access import Access
-from .board import Board
 from .pictures import pictures
 from .routes import Routes
-from .stage import Stage
+from .simulated_source import SimulatedSource
+from .status import Status
 
 VIEW_EVERY_S = 0.1
 VIEW_WAIT_S = 1.0
@@ -25,17 +25,17 @@ SHUTDOWN_S = 0.5
 muted = logging.Logger(__name__, logging.CRITICAL)
 
 
-class Server(Sink):
+class WebServer(Sink):
     """A picture is made only when asked for, once for all viewers, and in the lull after a frame's result."""
 
     wants_late_matches = True
 
-    def __init__(self, access: Access, board: Board, stage: Stage | None = None) -> None:
-        self._board = board
+    def __init__(self, access: Access, status: Status, simulated: SimulatedSource | None = None) -> None:
+        self._status = status
         self._viewers: set[asyncio.Future[str]] = set()
         self._shown_at = -VIEW_EVERY_S
         self._loop = asyncio.new_event_loop()
-        app = Routes(access, board, stage, self._next_view).application()
+        app = Routes(access, status, simulated, self._next_view).application()
         self._runner = web.AppRunner(app, access_log=None, logger=muted, shutdown_timeout=SHUTDOWN_S)
         self._thread = threading.Thread(target=self._loop.run_forever, name="web", daemon=True)
         self._thread.start()
@@ -46,7 +46,7 @@ class Server(Sink):
         return bool(self._viewers) and time.monotonic() - self._shown_at > 0.9 * VIEW_EVERY_S
 
     def emit(self, event: Event) -> None:
-        self._board.note(event)
+        self._status.note(event)
 
     def show(self, view: Preview) -> None:
         self._shown_at = time.monotonic()

@@ -1,13 +1,14 @@
 import json
 
 import pytest
-from gallery_support import enrol, samples
+from gallery_support import MODEL, enrol, exported, samples
 from typer.testing import CliRunner
 
 from palm_edge.cli.main import app
 from palm_edge.engines.errors import PalmEdgeError
 from palm_edge.runtime.gallery import Gallery
 from palm_edge.runtime.gallery.key import default_key_path
+from palm_edge.runtime.gallery.storage.database import default_gallery_path
 
 MARKUP = "[bold]simulated[/] :smile: 模拟"
 
@@ -68,3 +69,23 @@ def test_groups_outage_and_audit():
 def test_mistakes_are_explained(arguments, message):
     with pytest.raises(PalmEdgeError, match=message):
         run(*arguments)
+
+
+def test_model_shows_who_is_left(tmp_path):
+    run("model", exported(tmp_path / "old", MODEL))
+    assert "older model: 2" in run("model", "lpcanet")
+    assert run("model").startswith("lpcanet\n") and MARKUP in run("model")
+    assert [row["name"] for row in json.loads(run("model", "--json"))["left"]] == [MARKUP, "simulated-1"]
+
+
+def test_a_backup_can_be_listed_and_checked(tmp_path):
+    run("backup", tmp_path / "backup")
+    assert MARKUP in run("list", "--gallery", tmp_path / "backup")
+    assert "intact" in run("check", "--gallery", tmp_path / "backup")
+
+
+def test_forget_makes_way_for_a_new_gallery():
+    default_gallery_path().unlink()
+    assert "no longer expects" in run("forget")
+    Gallery(create=True).close()
+    assert run("list") == "Nobody is enrolled.\n"

@@ -154,10 +154,44 @@ def test_an_import_goes_on_past_one_persons_bad_file_and_can_be_repeated(site):
     assert "Enrolled simulated-3" in result.stdout and result.stdout.count("already enrolled") == 2
 
 
-def test_an_import_says_when_a_person_is_stored_in_part(site):
+def test_an_import_stores_both_hands_or_neither_and_names_whom_it_cannot_read(site):
     photograph(Path("more/simulated-3/left/1"), 3, seed=5)
     photograph(Path("more/simulated-3/right/1"), 1, seed=5)
-    assert_one_line(palm_edge("enroll", "--import", "more"), "only 1 of 2 palms")
+    Path("more/simulated-4").mkdir()
+    Path("more/simulated-4/1.HEIC").touch()
+    result = palm_edge("enroll", "--import", "more")
+    assert (result.returncode, result.stdout) == (2, "0 of 2 people are enrolled\n")
+    assert f"already enrolled as '{ONE}'" in result.stderr and "simulated-4: " in result.stderr
+    assert "simulated-3" not in palm_edge("gallery", "list").stdout
+
+
+def test_an_import_brings_back_someone_removed_only_on_request(site):
+    palm_edge("gallery", "remove", ONE)
+    result = palm_edge("enroll", "--import", "people")
+    assert f"Skipped {ONE}: was removed" in result.stdout and "1 of 2 people" in result.stdout
+    assert f"Enrolled {ONE}" in palm_edge("enroll", "--import", "people", "--include-removed").stdout
+
+
+def test_a_known_name_takes_another_palm_only_on_request(site):
+    stranger = "--camera", "probes/3-stranger.jpg", "--ir", "probes/3-stranger_ir.jpg", "--group", "visitors"
+    assert_one_line(palm_edge("enroll", ONE.upper(), *stranger), "--add-palm")
+    assert_one_line(palm_edge("enroll", ONE, *stranger, "--add-palm"), "changes no group", code=0)
+    person = json.loads(palm_edge("gallery", "list", "--json").stdout.splitlines()[0])
+    assert (person["palms"], person["groups"]) == (2, ["staff"])
+
+
+def test_folders_whose_file_names_do_not_correspond_enrol_nobody(site):
+    for photo, copy in (("3-stranger.jpg", "rgb/3.jpg"), ("1_ir.jpg", "ir/1.jpg")):
+        Path(copy).parent.mkdir()
+        shutil.copy(f"probes/{photo}", copy)
+    assert_one_line(palm_edge("enroll", "simulated-3", "--camera", "rgb", "--ir", "ir"), "another hand")
+
+
+def test_the_audit_log_says_who_was_refused_and_that_it_was_a_photo(site):
+    event = json.loads(palm_edge("identify", *probe("1"), "--group", "guests").stdout)
+    entry = json.loads(palm_edge("gallery", "audit", "--json", "--last", 1).stdout)
+    assert (entry["event"], entry["name"], entry["source"]) == ("no_match", ONE, "file")
+    assert (event["name"], event["person_id"], event["refused_id"]) == (None, None, entry["person"])
 
 
 def test_a_name_that_the_locale_cannot_show_is_escaped(site):
@@ -165,12 +199,13 @@ def test_a_name_that_the_locale_cannot_show_is_escaped(site):
     assert result.returncode == 0 and "\\u6a21\\u62df" in result.stdout, result.stderr
 
 
-def test_a_backup_run_as_the_gallery_names_those_removed_since(site):
+def test_neither_a_backup_nor_a_copy_admits_someone_removed_since(site):
     palm_edge("gallery", "backup", "backup.db")
+    shutil.copy("data/gallery.db", "copy.db")
     palm_edge("gallery", "remove", ONE)
-    run = "run", "--camera", "probes/4-nobody.jpg"
-    assert f"another copy of it: {ONE}." in palm_edge(*run, "--gallery", "backup.db").stderr
-    assert "another copy" not in palm_edge(*run).stderr
+    assert_one_line(palm_edge("identify", *probe("1"), "--gallery", "backup.db"), "is a backup")
+    result = palm_edge("run", "--camera", "probes/1.jpg", "--ir", "probes/1_ir.jpg", "--gallery", "copy.db")
+    assert outcomes(result.stdout) == [("no_match", "removed")] and f"{ONE} were removed" in result.stderr
 
 
 @pytest.mark.parametrize(

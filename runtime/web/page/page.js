@@ -5,8 +5,9 @@ const BLANK_AFTER_MS = 1000;
 const OUTCOMES = { match: ["Match", "good"], no_match: ["Refused", "bad"], retry: ["Retry", "warn"] };
 const REASONS = {
   unknown_palm: "Unknown palm",
-  veins_required: "Enrolled with infrared, seen without",
+  veins_required: "Infrared is missing, at this door or from their enrolment",
   not_in_group: "Not in a group that this door admits",
+  removed: "Removed from another copy of this gallery",
   ambiguous: "Matches two people",
 };
 
@@ -135,14 +136,14 @@ function showStatus(text, tone) {
   $("status").className = `badge ${tone}`;
 }
 
-function decisionRow({ event, name, reason, advice, score, time }) {
+function decisionRow({ event, name, refused, reason, advice, score, time }) {
   const [word, tone] = OUTCOMES[event];
   const text = event === "match" ? (name ?? "Someone since removed") : (advice ?? REASONS[reason] ?? reason);
   return make(
     "li",
     { title: score === null ? "" : `Score ${score.toFixed(3)}` },
     make("span", { className: `badge ${tone}` }, word),
-    make("span", { className: "grow" }, make("bdi", {}, text)),
+    make("span", { className: "grow" }, ...(refused ? [make("bdi", {}, refused), ": "] : []), make("bdi", {}, text)),
     make("time", { className: "quiet" }, new Date(time).toLocaleTimeString([], { hourCycle: "h23" })),
   );
 }
@@ -237,15 +238,17 @@ function showEnrolment(now, before) {
 $("enrol").onsubmit = (event) => {
   event.preventDefault();
   const groups = chosenGroups($("enrol-groups"));
-  const request = { name: $("name").value, groups, both_hands: $("both-hands").checked };
+  const request = { name: $("name").value, groups, both_hands: $("both-hands").checked, add_palm: $("add-palm").checked };
   act($("start"), "enrol-note", () => ask("enrol", request));
 };
+$("add-palm").onchange = () => ($("enrol-groups").hidden = $("add-palm").checked);
 $("cancel").onclick = () => act($("cancel"), "enrol-note", () => ask("cancel", {}));
 $("save").onclick = () =>
   act($("save"), "enrol-note", async () => {
     const name = $("applicant-name").textContent;
     await ask("save", { name });
     $("name").value = "";
+    $("add-palm").checked = $("enrol-groups").hidden = false;
     $("enrol-groups").replaceChildren(...groupChoices(state.admits));
     note("enrol-note", `Enrolled ${name}.`, "good");
   });
@@ -264,16 +267,16 @@ function confirmThen(question, body, [label, className], action) {
   $("dialog").showModal();
 }
 
-function personRow({ name, groups, palms, has_veins }) {
+function personRow({ id, name, groups, palms, has_veins }) {
   const named = () => make("bdi", {}, name);
   const regroup = () => {
     const choices = make("fieldset", {}, ...groupChoices(groups));
-    const save = () => ask("groups", { name, groups: chosenGroups(choices) });
+    const save = () => ask("groups", { id, groups: chosenGroups(choices) });
     confirmThen([named()], choices, ["Save", "main"], save);
   };
   const remove = () => {
     const effect = "Their palms are erased, for every door that shares this gallery.";
-    confirmThen(["Remove ", named(), "?"], effect, ["Remove", "bad"], () => ask("remove", { name }));
+    confirmThen(["Remove ", named(), "?"], effect, ["Remove", "bad"], () => ask("remove", { id }));
   };
   const details = [counted(palms, "palm") + (has_veins ? "" : ", no infrared"), groups.join(", ")];
   const barred = state.admits.length && !groups.some((group) => state.admits.includes(group));

@@ -16,7 +16,7 @@ from terminal_stand_ins import (
 
 from palm_edge.runtime.door.door import ATTEMPTS
 from palm_edge.runtime.door.throttle import FORGET_S, FREE_FAILURES, MAX_WAIT_S, Throttle
-from palm_edge.runtime.matcher import TOO_FAR, Verdict
+from palm_edge.runtime.matcher.verdict import TOO_FAR, Verdict
 from palm_edge.runtime.recognition.problems import Problem
 from palm_edge.runtime.sources import Pair
 from palm_edge.runtime.sources.pair import Recorded

@@ -18,7 +18,7 @@ from terminal_stand_ins import (
 
 from palm_edge.engines.errors import PalmEdgeError
 from palm_edge.runtime.enrolment.guided import MOVES, Enrolment, NoUsablePalmError, gather
-from palm_edge.runtime.enrolment.photos import palms_in, people_in, require_pairs
+from palm_edge.runtime.enrolment.photos import palms_in
 from palm_edge.runtime.recognition.problems import Problem
 from palm_edge.runtime.sources import Pair
 
@@ -107,32 +107,9 @@ def test_photos_without_a_palm_enrol_nothing():
         from_photos(frame(NOBODY))
 
 
-def test_the_layouts_of_a_folder_of_people(tmp_path):
-    files = (
-        "a.JPG a_IR.png a_mask.png b/1.jpg b/Thumbs.db c/left/1.jpg c/right/1.jpg __MACOSX/b/1.jpg"
-        " notes.txt d/.1.jpg"
+def test_the_samples_that_are_kept_match_one_another(monkeypatch):
+    """The two best photos are alike only through the worst."""
+    monkeypatch.setattr(
+        StandInRecognizer, "compare", lambda _, a, b: abs(a.print_code[0] - b.print_code[0]) < 2
     )
-    for file in files.split():
-        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / file).touch()
-    people = people_in(tmp_path)
-    assert {name: len(sets) for name, sets in people.items()} == {"a": 1, "b": 1, "c": 2}
-    assert people["a"][0][0].ir == tmp_path / "a_IR.png"
-
-
-@pytest.mark.parametrize(
-    ("files", "lacking"),
-    [
-        ("a_ir.jpg", "colour"),
-        ("a/rgb/1.jpg a/IR/1.jpg", "colour"),
-        ("a/left/1.jpg a/left/1_ir.jpg a/right/1.jpg", "infrared"),
-    ],
-)
-def test_unpaired_infrared_photos_never_import_the_print_alone(tmp_path, files, lacking):
-    for file in (*files.split(), "nir/1.jpg"):
-        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / file).touch()
-    unpaired, named_like_a_camera = people_in(tmp_path).values()
-    require_pairs(tmp_path, named_like_a_camera[0])
-    with pytest.raises(PalmEdgeError, match=f"no {lacking} partner"):
-        require_pairs(tmp_path, [still for stills in unpaired for still in stills])
+    assert from_photos(frame(1, 90), frame(2, 10), frame(3, 80)) == [[(1, 90), (2, 10)]]

@@ -82,7 +82,7 @@ def test_another_gallery_under_the_same_key_cannot_stand_in(three, path, tmp_pat
     shutil.copy(tmp_path / "lobby.db", path)
     with pytest.raises(PalmEdgeError, match="another gallery"):
         Gallery(path)
-    three.witness.path.unlink()
+    transfer.forget(path)
     assert names_at(path) == ["simulated-9"]
 
 

@@ -1,23 +1,27 @@
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import gallery_support
 import pytest
 from gallery_support import enrol, names, names_at, probe, samples
+from terminal_stand_ins import until
 
 from palm_edge.engines.errors import PalmEdgeError
 from palm_edge.runtime.gallery import Gallery, transfer
-from palm_edge.runtime.gallery.database import File
+from palm_edge.runtime.gallery.storage.database import File
 from palm_edge.runtime.matcher import Matcher
 
 
 def python(*arguments):
-    environment = {**os.environ, "PYTHONPATH": str(Path(gallery_support.__file__).parent)}
+    paths = str(Path(gallery_support.__file__).parent), os.environ.get("PYTHONPATH")
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths))}
     command = [sys.executable, *map(str, arguments)]
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
 
@@ -77,6 +81,33 @@ def test_decisions_go_on_while_other_threads_write(three, matcher):
             assert matcher.identify(probe(4)).name in (None, "simulated-4")
     assert [writer.result() for writer in writers] == [None, None]
     assert len(transfer.check(three)) == 3
+
+
+@pytest.mark.parametrize("writer", ["waiting behind a reader", "committing"])
+def test_decisions_never_wait_for_a_writer(three, recognizer, path, writer):
+    """The lock is held until the decisions are in, so one that waited would end in an error."""
+    with Gallery(path) as door, closing(sqlite3.connect(path)) as holder, ThreadPoolExecutor() as pool:
+        matcher = Matcher(recognizer, door)
+        three.remove("simulated-1")  # The door has not seen this yet.
+        if writer == "committing":
+            holder.execute("BEGIN EXCLUSIVE")
+        else:
+            holder.execute("BEGIN").execute("SELECT * FROM palm_edge_head").fetchall()
+        removal = pool.submit(three.remove, "simulated-2")
+        until(lambda: is_locked(path))
+        with Gallery(path) as newcomer:
+            for each in (matcher, Matcher(recognizer, newcomer)):
+                assert [each.identify(probe(palm)).reason for palm in (1, 3)] == ["unknown_palm", None]
+        assert not removal.done() and is_locked(path)
+        holder.rollback()
+        removal.result()
+        assert not matcher.identify(probe(2))
+
+
+def is_locked(path):
+    """Asked from another process, which shows too that no reader here has dropped this one's lock."""
+    program = "import sqlite3, sys; sqlite3.connect(sys.argv[1], timeout=0).execute('PRAGMA schema_version')"
+    return b"locked" in subprocess.run([sys.executable, "-Sc", program, path], capture_output=True).stderr
 
 
 def test_a_full_disk_loses_nothing(three, recognizer, path, monkeypatch):

@@ -1,6 +1,7 @@
 import shutil
 import tempfile
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +12,18 @@ from hypothesis import strategies as st
 
 from palm_edge.engines.errors import PalmEdgeError
 from palm_edge.runtime.gallery import Gallery, audit, edit, transfer
-from palm_edge.runtime.gallery.index import Head, Index, Page, Palm, quantize
+from palm_edge.runtime.gallery.index import Index
 from palm_edge.runtime.gallery.key import default_key_path
+from palm_edge.runtime.gallery.records import Descriptor, Head, Page, Palm, Person
 
 
 def test_templates_come_back_as_they_went_in(gallery, path):
     gallery.add("simulated-1", samples(1), groups=["staff"])
-    gallery.add("simulated-1", samples(2, count=2), groups=["lab"])
+    gallery.add("simulated-1", samples(2, count=2), groups=["lab"], add_palm=True)
     with Gallery(path) as reopened:
         (person,) = reopened.people()
-        stored = [reopened.samples(palm, MODEL) for palm in reopened.index().palms_of("simulated-1")]
-    assert (person.palms, person.samples, person.has_veins, person.groups) == (2, 5, True, ("lab", "staff"))
+        stored = [reopened.samples(palm) for palm in person.palm_records]
+    assert (person.palms, person.samples, person.has_veins, person.groups) == (2, 5, True, ("staff",))
     assert [t.to_bytes() for t in stored[0]] == [t.to_bytes() for t in samples(1)]
 
 
@@ -54,10 +56,20 @@ def test_opening_makes_nothing_unless_asked(path):
     assert not path.parent.exists() and not default_key_path().exists()
 
 
-def test_a_deleted_gallery_can_be_started_afresh(three, path):
-    path.unlink()
+def test_no_new_gallery_is_made_while_the_known_one_is_away(three, path, tmp_path):
+    path.parent.rename(tmp_path / "unmounted")
     with pytest.raises(PalmEdgeError, match="no gallery"):
         three.index()
+    three.audit("retry", reason="error")
+    with pytest.raises(PalmEdgeError, match="this machine knows one there"):
+        Gallery(path, create=True)
+    (tmp_path / "unmounted").rename(path.parent)
+    assert len(names_at(path)) == 3
+
+
+def test_a_deleted_gallery_can_be_started_afresh_once_forgotten(three, path):
+    path.unlink()
+    assert transfer.forget(path) and not transfer.forget(path)
     with Gallery(path, create=True) as fresh:
         assert names(fresh) == []
 
@@ -121,7 +133,37 @@ def test_a_name_has_one_spelling(gallery):
     assert names(gallery) == []
 
 
-@pytest.mark.parametrize("name", ["", "  ", "a\nb", "a\x1b[2J", "a\u202eb", "a\udc80", "x" * 201])
+@pytest.mark.parametrize(
+    "twin",
+    [
+        *(
+            "ann o'lee",
+            "ANN O'LEE",
+            "Ann  O'Lee",
+            "Ann\u00a0O'Lee",
+            "Ann\u200bO'Lee",
+            "An\u200bn O'Lee\ufeff",
+        ),
+        *("Ann O\u2019Lee", "\uff21nn O'Lee", "Ann O'Le\u00ade", "Ann\ufe0f\u3164O'Lee"),
+    ],
+)
+def test_names_that_look_the_same_are_one_name(gallery, twin):
+    gallery.add("Ann O'Lee", samples(1))
+    with pytest.raises(PalmEdgeError, match="enrolled already"):
+        gallery.add(twin, samples(2))
+    gallery.remove(twin)
+    assert names(gallery) == []
+
+
+def test_names_that_differ_by_an_accent_are_two(gallery):
+    gallery.add("simulé", samples(1))
+    gallery.add("simule", samples(2))
+    assert len(names(gallery)) == 2
+
+
+@pytest.mark.parametrize(
+    "name", [None, 1001, b"x", "\u200b", "", "  ", "a\nb", "a\x1b[2J", "a\u202eb", "a\udc80", "x" * 201]
+)
 def test_unprintable_names_are_refused(gallery, name):
     with pytest.raises(PalmEdgeError, match="name"):
         gallery.add(name, samples(1))
@@ -145,7 +187,7 @@ def test_a_refused_palm_undoes_its_whole_edit(three, path, templates, message):
 
 
 def test_search_agrees_with_floating_point(gallery, monkeypatch):
-    monkeypatch.setattr(edit, "PALMS_PER_PAGE", 64)
+    monkeypatch.setattr(edit, "PEOPLE_PER_PAGE", 64)
     palms = [samples(palm, count=2) for palm in range(300)]
     with gallery.edit() as change:
         for number, templates in enumerate(palms):
@@ -154,9 +196,9 @@ def test_search_agrees_with_floating_point(gallery, monkeypatch):
     means /= np.linalg.norm(means, axis=1, keepdims=True)
     for palm in (0, 63, 64, 299, 1000):
         exact = means @ probe(palm).descriptor
-        found = gallery.index().nearest(probe(palm).descriptor, 5)
-        assert [cosine for _, cosine in found] == pytest.approx(np.sort(exact)[::-1][:5], abs=3e-3)
-        assert all(exact[int(row.name)] == pytest.approx(cosine, abs=3e-3) for row, cosine in found)
+        found = gallery.index().nearest(probe(palm), 5)
+        assert [row.cosine for row in found] == pytest.approx(np.sort(exact)[::-1][:5], abs=3e-3)
+        assert all(exact[int(row.name)] == pytest.approx(row.cosine, abs=3e-3) for row in found)
 
 
 def test_the_first_pass_over_signs_keeps_the_right_palm():
@@ -164,20 +206,20 @@ def test_the_first_pass_over_signs_keeps_the_right_palm():
     rng = np.random.default_rng(0)
     basis = rng.standard_normal((64, 512), np.float32)
     palms = rng.standard_normal((6000, 64), np.float32) @ basis
-    rows = [
-        (Palm("", "", str(number), (), 1, True, 0), *quantize(descriptor)[::-1])
-        for number, descriptor in enumerate(palms)
-    ]
-    index = Index(Head(""), {str(at): Page.of(rows[at : at + 857]) for at in range(0, len(rows), 857)})
+    people = [Person(str(n), "", (), 0, (Palm("", MODEL, str(n), 1, True, 0),)) for n in range(len(palms))]
+    descriptors = {str(number): Descriptor.quantize(values) for number, values in enumerate(palms)}
+    index = Index(
+        Head(""), {str(at): Page.of(people[at : at + 857], descriptors) for at in range(0, 6000, 857)}
+    )
     for number in [*range(0, 6000, 61), 856, 857, 5999]:
-        shot = palms[number] + 1.7 * rng.standard_normal(64, np.float32) @ basis
+        shot = replace(probe(1), descriptor=palms[number] + 1.7 * rng.standard_normal(64, np.float32) @ basis)
         assert index.nearest(shot, 2) == index.nearest(shot, 2, exact=True)
 
 
 @settings(max_examples=12, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.tuples(st.booleans(), st.sampled_from("abcde")), min_size=4, max_size=14))
 def test_any_series_of_changes_matches_a_dictionary(tmp_path, monkeypatch, steps):
-    monkeypatch.setattr(edit, "PALMS_PER_PAGE", 3)
+    monkeypatch.setattr(edit, "PEOPLE_PER_PAGE", 3)
     path, expected = Path(tempfile.mkdtemp(dir=tmp_path), "g.db"), {}
     with Gallery(path, create=True) as writer, Gallery(path) as reader:
         for palm, (remove, name) in enumerate(steps):
@@ -185,13 +227,13 @@ def test_any_series_of_changes_matches_a_dictionary(tmp_path, monkeypatch, steps
                 writer.remove(name)
                 del expected[name]
             else:
-                writer.add(name, samples(palm, count=1))
+                writer.add(name, samples(palm, count=1), add_palm=name in expected)
                 expected.setdefault(name, []).append(palm)
         index = transfer.check(reader)
-    assert len(index.pages) == -(-len(index) // 3)
+    assert len(index.pages) == -(-len(expected) // 3)
     assert len(index) == sum(map(len, expected.values()))
     for name, palms in expected.items():
-        assert all(index.nearest(probe(palm).descriptor, 1)[0][0].name == name for palm in palms)
+        assert all(index.nearest(probe(palm), 1)[0].name == name for palm in palms)
 
 
 def test_the_audit_log_forgets_a_removed_name(three):
@@ -199,7 +241,7 @@ def test_the_audit_log_forgets_a_removed_name(three):
     three.audit("no_match", reason="unknown_palm")
     assert three.audit_log(2)[0].name == "simulated-1"
     person = three.remove("simulated-1")
-    assert [entry[1:] for entry in three.audit_log(3)] == [
+    assert [entry[1:5] for entry in three.audit_log(3)] == [
         ("match", person, None, None),
         ("no_match", None, "unknown_palm", None),
         ("remove", person, None, None),
@@ -230,19 +272,33 @@ def test_format_1_still_opens(tmp_path):
         index = transfer.check(gallery)
         people = [(p.name, p.groups, p.palms, p.samples, p.has_veins) for p in gallery.people()]
         assert people == [("simulated-1", ("lab",), 2, 3, True), ("模拟-2", (), 1, 1, False)]
-        assert (index.head.model_id, index.head.outage_hours, len(index.head.removed)) == ("format-1", 6, 1)
+        assert (index.head.model_id, index.head.outage_hours, len(index.head.revocations)) == (
+            "format-1",
+            6,
+            1,
+        )
         assert (gallery.model() / "embedder.onnx").read_bytes() == b"stand-in weights"
         descriptor = np.cos(np.arange(512, dtype=np.float32) * 2) / 16
-        ((palm, cosine),) = index.nearest(descriptor, 1)
-        (template,) = gallery.samples(palm, "format-1")
-        assert palm.name == "simulated-1" and min(cosine, template.descriptor @ descriptor) > 0.99
+        ((person, palm, cosine),) = index.nearest(
+            replace(probe(1, model="format-1"), descriptor=descriptor), 1
+        )
+        (template,) = gallery.samples(palm)
+        assert person.name == "simulated-1" and min(cosine, template.descriptor @ descriptor) > 0.99
         assert (template.print_code, template.vein_code) == (bytes(range(2, 66)), bytes(range(102, 166)))
         gallery.remove("模拟-2")
-        assert names(gallery) == ["simulated-1"]
+        assert names(gallery) == ["simulated-1"] and transfer.check(gallery).head.format == 2
+
+
+def test_a_rule_from_a_later_release_is_refused_and_not_ignored(three, path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Person, "to_row", lambda person: [*person[:5], {"escort_only": True}])
+        enrol(three, 4)
+    with pytest.raises(PalmEdgeError, match="upgrade palm-edge"):
+        Gallery(path)
 
 
 def test_a_newer_format_is_refused(three, path):
-    execute(path, "UPDATE palm_edge_head SET format = 2")
+    execute(path, "UPDATE palm_edge_head SET format = 3")
     execute(path, "ALTER TABLE palm_edge_head RENAME sealed TO other")
-    with pytest.raises(PalmEdgeError, match=r"format 2.*upgrade palm-edge"):
+    with pytest.raises(PalmEdgeError, match=r"format 3.*upgrade palm-edge"):
         Gallery(path, create=True)

@@ -17,6 +17,7 @@ from terminal_stand_ins import until
 from palm_edge.engines.errors import PalmEdgeError
 from palm_edge.runtime.gallery import Gallery, transfer
 from palm_edge.runtime.gallery.restore import restore
+from palm_edge.runtime.gallery.storage import database
 from palm_edge.runtime.matcher import Matcher
 
 psycopg = pytest.importorskip("psycopg", reason="needs the postgres extra")
@@ -260,6 +261,70 @@ def test_a_terminal_needs_only_to_read(terminal, url, recognizer):
             gallery.remove("simulated-1")
 
 
+@pytest.mark.parametrize(
+    "revocation",
+    ["ALTER ROLE lab NOLOGIN", "ALTER ROLE lab PASSWORD 'another'", "DROP OWNED BY lab; DROP ROLE lab"],
+)
+def test_a_revoked_login_is_no_outage(terminal, url, recognizer, server, monkeypatch, revocation):
+    monkeypatch.setattr(database, "LOGIN_AGAIN_S", 0.1)
+    with Gallery(url, create=True) as front:
+        enrol(front, 1)
+    query(
+        url,
+        f"DROP ROLE IF EXISTS lab; CREATE ROLE lab LOGIN PASSWORD '{PASSWORD}'; "
+        "GRANT USAGE ON SCHEMA public TO lab; GRANT SELECT ON palm_edge_head, palm_edge_records TO lab",
+    )
+    own_url = url.replace("door", "lab")
+    with Gallery(own_url) as gallery:
+        lab = Matcher(recognizer, gallery)
+        assert outcome(lab, 1) == "simulated-1"
+        query(url, revocation)
+        wait_for(lab, 1, "refuses the login")
+        with pytest.raises(PalmEdgeError, match="refuses the login"):
+            Gallery(own_url)
+        server.stop()
+        until(lambda: gallery.outage_seconds_left() is not None)
+        assert "refuses the login" in outcome(lab, 1)
+    with pytest.raises(PalmEdgeError, match="cannot reach"):
+        Gallery(own_url)
+
+
+def test_a_server_that_is_full_is_an_outage(terminal, url, recognizer, monkeypatch):
+    monkeypatch.setattr(database, "LOGIN_AGAIN_S", 0.1)
+    enrol(terminal("front").gallery, 1)
+    query(url, f"CREATE ROLE hall LOGIN PASSWORD '{PASSWORD}' IN ROLE pg_read_all_data")
+    with Gallery(url.replace("door", "hall")) as gallery:
+        query(url, "ALTER ROLE hall CONNECTION LIMIT 0")
+        until(gallery.outage_seconds_left)
+        assert outcome(Matcher(recognizer, gallery), 1) == "simulated-1"
+
+
+def test_a_gallery_of_the_first_release_opens_and_waits_to_be_changed(terminal, url, first_release, tmp_path):
+    first_release(
+        """
+        with Gallery(sys.argv[1], create=True) as gallery:
+            gallery.add("simulated-1", samples(1), ["lab"])
+            gallery.add("simulated-1", samples(2))
+            gallery.add("simulated-3", samples(3))
+            transfer.backup(gallery, Path(sys.argv[2]))
+            gallery.remove("simulated-3")
+            gallery.audit("match", "simulated-1")
+        """,
+        url,
+        tmp_path / "backup",
+    )
+    with Gallery(url) as gallery:
+        assert [(p.name, p.palms, p.groups) for p in gallery.people()] == [("simulated-1", 2, ("lab",))]
+        assert [entry.event for entry in gallery.audit_log()] == [*["enrol"] * 3, "remove", "match"]
+    lab = terminal("lab")
+    assert [outcome(lab, palm) for palm in (1, 2, 3)] == ["simulated-1", "simulated-1", "unknown_palm"]
+    assert query(url, "SELECT format FROM palm_edge_head") == [(1,)]
+    enrol(terminal("front").gallery, 4)
+    wait_for(lab, 4, "simulated-4")
+    assert restore(tmp_path / "backup", url).left_out == ["simulated-3"]
+    assert len(transfer.check(lab.gallery)) == 3 and outcome(lab, 2) == "simulated-1"
+
+
 def test_move(matcher, url, path, tmp_path):
     matcher.enroll("simulated-1", samples(1), groups=["lab"])
     retired = transfer.move(matcher.gallery, url)
@@ -269,6 +334,7 @@ def test_move(matcher, url, path, tmp_path):
         assert (moved.model() / "embedder.onnx").exists()
         moved.remove("simulated-1")
     assert restore(retired, url).left_out == ["simulated-1"]
+    transfer.forget(path)
     with Gallery(path, create=True) as second:
         enrol(second, 2)
         with pytest.raises(PalmEdgeError, match="already holds a gallery"):

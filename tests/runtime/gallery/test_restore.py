@@ -1,9 +1,14 @@
+import shutil
+import subprocess
+import sys
+
 import pytest
-from gallery_support import enrol, names, names_at, probe, put_record, sample_rows, samples
+from gallery_support import enrol, names, names_at, probe, put_record, records, sample_rows, samples
 
 from palm_edge.engines.errors import PalmEdgeError
-from palm_edge.runtime.gallery import Gallery, transfer
+from palm_edge.runtime.gallery import Gallery, edit, transfer
 from palm_edge.runtime.gallery.restore import restore
+from palm_edge.runtime.matcher import Matcher
 
 
 @pytest.fixture
@@ -39,6 +44,7 @@ def test_removals_outlive_the_gallery_s_file(three, backup, path):
 def test_removals_outlive_a_new_gallery_in_the_lost_one_s_place(three, backup, path):
     three.remove("simulated-2")
     path.unlink()
+    transfer.forget(path)
     with Gallery(path, create=True) as fresh:
         enrol(fresh, 4)
     report = restore(backup, path)
@@ -48,6 +54,7 @@ def test_removals_outlive_a_new_gallery_in_the_lost_one_s_place(three, backup, p
 
 def test_a_removal_covers_the_same_name_under_an_earlier_id(three, backup, path):
     path.unlink()
+    transfer.forget(path)
     with Gallery(path, create=True) as fresh:
         enrol(fresh, 2)
         fresh.remove("simulated-2")
@@ -89,7 +96,7 @@ def test_a_reused_name_does_not_revive_its_old_palm(three, backup, path, matcher
 
 
 def test_a_removal_covers_palms_that_only_a_backup_holds(three, backup, path, tmp_path):
-    three.add("simulated-2", samples(8))
+    three.add("simulated-2", samples(8), add_palm=True)
     transfer.backup(three, tmp_path / "later")
     path.unlink()
     restore(backup, path)
@@ -137,3 +144,95 @@ def test_a_backup_overwrites_nothing_and_copies_no_damage(three, path, tmp_path)
         transfer.backup(three, tmp_path / "backups" / "one")
     assert list((tmp_path / "backups").iterdir()) == []
     assert len(names(three)) == 3
+
+
+def test_a_backup_is_no_gallery_until_it_is_restored(three, backup, recognizer, tmp_path):
+    with pytest.raises(PalmEdgeError, match="is a backup"):
+        Gallery(backup, create=True)
+    with Gallery(backup, allow_backup=True) as opened:
+        assert len(transfer.check(opened)) == 3
+        for use in (lambda: Matcher(recognizer, opened).identify(probe(1)), lambda: enrol(opened, 4)):
+            with pytest.raises(PalmEdgeError, match="is a backup"):
+                use()
+    restore(backup, tmp_path / "new.db")
+    assert len(names_at(tmp_path / "new.db")) == 3
+
+
+def test_a_copy_admits_nobody_whom_this_machine_saw_removed(three, path, recognizer, tmp_path):
+    three.set_groups("simulated-1", ["lab"])
+    with Gallery(shutil.copy(path, tmp_path / "copy.db")) as copy:
+        door, lab = Matcher(recognizer, copy), Matcher(recognizer, copy, groups=["lab"])
+        assert door.identify(probe(2)) and lab.identify(probe(1)) and not copy.warnings()
+        three.remove("simulated-2")
+        three.set_groups("simulated-1", [])
+        assert door.identify(probe(2)).reason == door.verify("simulated-2", probe(2)).reason == "removed"
+        assert lab.identify(probe(1)).reason == "not_in_group" and door.identify(probe(3))
+        assert "simulated-1, simulated-2 were removed or lost rights" in copy.warnings()[0]
+        copy.set_groups("simulated-1", ["lab"])
+        assert lab.identify(probe(1))
+
+
+@pytest.mark.parametrize("fate", ["intact", "deleted", "garbled", "replaced by the copy"])
+def test_a_restore_never_gives_back_a_revoked_right(three, path, tmp_path, fate):
+    three.set_groups("simulated-1", ["lab", "staff"])
+    copy = shutil.copy(path, tmp_path / "copy.db")
+    three.set_groups("simulated-1", ["staff"])
+    with Gallery(copy) as later:
+        enrol(later, 4)
+    if fate == "deleted":
+        path.unlink()
+    elif fate != "intact":
+        path.write_bytes(b"garbage" * 1000 if fate == "garbled" else copy.read_bytes())
+    report = restore(copy, path)
+    assert three.person("simulated-1").groups == ("staff",) and len(names(three)) == 4
+    assert report.restricted == ["simulated-1"] * (fate != "intact")
+
+
+def test_a_right_that_was_given_back_stays(three, path, tmp_path):
+    for groups in (["lab"], [], ["lab"]):
+        three.set_groups("simulated-1", groups)
+    transfer.backup(three, tmp_path / "backup")
+    path.unlink()
+    restore(tmp_path / "backup", path)
+    assert three.person("simulated-1").groups == ("lab",)
+
+
+def test_a_namesake_in_the_backup_is_named_and_kept_out(three, backup, path, matcher):
+    path.unlink()
+    transfer.forget(path)
+    with Gallery(path, create=True) as fresh:
+        fresh.add("SIMULATED-2", samples(8))
+        assert restore(backup, path).namesakes == ["simulated-2"]
+        assert names(fresh) == ["SIMULATED-2", "simulated-1", "simulated-3"]
+        fresh.remove("simulated-2")
+        assert restore(backup, path).left_out == ["simulated-2"]
+
+
+FAILING_RESTORE = """
+import os, resource, sys
+from pathlib import Path
+from palm_edge.runtime.gallery import edit
+from palm_edge.runtime.gallery.restore import restore
+from palm_edge.runtime.matcher import Matcher
+if sys.argv[3] == "killed":
+    edit.Edit.finish = lambda *_: os._exit(9)
+else:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
+restore(Path(sys.argv[1]), sys.argv[2])
+"""
+
+
+@pytest.mark.parametrize("failure", ["killed", "disk full"])
+def test_a_failed_restore_leaves_the_old_file_in_place(gallery, path, tmp_path, monkeypatch, failure):
+    monkeypatch.setattr(edit, "PEOPLE_PER_PAGE", 1)
+    enrol(gallery, 1, 2, 3)
+    transfer.backup(gallery, tmp_path / "backup")
+    enrol(gallery, 4, 5)
+    (first_page, *_) = (row_id for row_id in records(path) if row_id not in sample_rows(path))
+    put_record(path, first_page, b"rot")
+    damaged = path.read_bytes()
+    command = [sys.executable, "-c", FAILING_RESTORE, tmp_path / "backup", path, failure]
+    assert subprocess.run(command, capture_output=True).returncode == (9 if failure == "killed" else 1)
+    assert path.read_bytes() == damaged
+    assert restore(tmp_path / "backup", path).damaged_file.read_bytes() == damaged
+    assert len(names_at(path)) == 5

@@ -1,4 +1,4 @@
-"""The real server, desk and gallery, at a door with stand-in cameras and a stand-in recogniser."""
+"""The real server, enrolment and gallery, at a door with stand-in cameras and a stand-in recogniser."""
 
 import base64
 import json
@@ -12,11 +12,11 @@ import pytest
 from door_scene import door
 from output_support import call, certificates, secret_file
 from prometheus_client.parser import text_string_to_metric_families
-from terminal_stand_ins import FIRST, NOBODY, SECOND, STRANGER, until
+from terminal_stand_ins import FIRST, NOBODY, SECOND, STRANGER, template, until
 
 from palm_edge.engines.errors import PalmEdgeError
 from palm_edge.runtime.terminal.outputs import add_page
-from palm_edge.runtime.web import desk
+from palm_edge.runtime.web import enrolment
 from palm_edge.runtime.web.access import MAX_CONNECTIONS, Access, new_token, read_token
 
 TOKEN, MONITOR = new_token(), new_token()
@@ -105,7 +105,7 @@ def test_the_door_stays_in_service_during_an_enrolment(page, matcher):
     page.ask("enrol", {"name": "simulated-9", "groups": ["staff"]})
     assert "cancel that first" in page.ask("enrol", {"name": "simulated-8"})["error"]
     assert page.present(FIRST).name == "simulated-1"
-    until(lambda: desk.SOMEONE_ELSE in page.seen.guidance)
+    until(lambda: enrolment.SOMEONE_ELSE in page.seen.guidance)
     assert page.ask("state")["enrolment"]["samples"] == 0
     assert "start again" in page.ask("save", {"name": "simulated-9"})["error"]
     assert page.present(STRANGER).event == "no_match"
@@ -123,7 +123,7 @@ def test_an_enrolment_that_is_left_alone_stores_nothing(page, matcher, monkeypat
     page.present(STRANGER)
     gathered(page)
     page.hand = NOBODY
-    monkeypatch.setattr(desk, "TIMEOUT_S", 0)
+    monkeypatch.setattr(enrolment, "TIMEOUT_S", 0)
     assert "start again" in page.ask("save", {"name": "simulated-9"})["error"]
     assert page.ask("state")["enrolment"] is None and len(names(matcher)) == 2
 
@@ -152,17 +152,43 @@ def test_an_outage_of_the_gallery_s_server_shows_before_its_limit(page, matcher,
     assert "palm_edge_gallery_outage 1.0" in call(page.url, "/metrics", MONITOR).text
 
 
-def test_the_operator_is_told_when_a_name_is_taken(page):
-    for name, known in (("simulated-1", True), ("simulated-9", False)):
-        page.ask("enrol", {"name": name})
-        assert page.ask("state")["enrolment"]["known"] is known
-        page.ask("cancel", {})
+def test_a_known_name_gets_a_palm_only_on_request_and_keeps_its_groups(page, matcher):
+    groups = matcher.gallery.person("simulated-1").groups
+    assert "Add a palm" in page.ask("enrol", {"name": "Simulated-1"})["error"]
+    page.ask("enrol", {"name": "simulated-1", "groups": ["vault"], "add_palm": True})
+    assert page.ask("state")["enrolment"]["known"]
+    page.present(STRANGER)
+    gathered(page)
+    assert page.ask("save", {"name": "simulated-1"}) == {}
+    person = matcher.gallery.person("simulated-1")
+    assert (person.palms, person.groups) == (2, groups)
+
+
+def test_a_second_hand_that_is_refused_takes_the_first_with_it(page, matcher):
+    page.ask("enrol", {"name": "simulated-9", "both_hands": True})
+    page.present(STRANGER)
+    until(lambda: page.ask("state")["enrolment"]["samples"] == 5)
+    page.present(8)
+    gathered(page)
+    matcher.gallery.add("simulated-8", [template(8, veins=8)])
+    assert "nothing was stored" in page.ask("save", {"name": "simulated-9"})["error"]
+    assert "simulated-9" not in names(matcher)
+
+
+def test_an_id_never_reaches_a_namesake(page, matcher):
+    page.present(FIRST)
+    person_id = matcher.gallery.remove("simulated-1")
+    matcher.gallery.add("simulated-1", [template(8, veins=8)])
+    assert "nobody is enrolled" in page.ask("remove", {"id": person_id})["error"]
+    until(lambda: page.ask("state")["decisions"])
+    assert len(names(matcher)) == 2 and page.ask("state")["decisions"][0]["name"] is None
 
 
 def test_groups_search_removal_and_metrics(page):
     page.present(FIRST)
     page.ask("groups", {"name": "simulated-2", "groups": ["Lab, east"]})
     assert page.present(SECOND).reason == "not_in_group"
+    until(lambda: page.ask("state")["decisions"][0]["refused"] == "simulated-2")
     found = page.ask("search", {"text": "LAB"})
     assert [person["name"] for person in found["people"]] == ["simulated-2"]
     assert (found["total"], found["groups"]) == (2, ["Lab, east", "staff"])

@@ -6,16 +6,17 @@ import threading
 import time
 from contextlib import suppress
 
-from ...engines.errors import PalmEdgeError
+from ....engines.errors import PalmEdgeError
+from ..errors import DamagedError, UnreachableError, WrongKeyError
+from ..index import Index
+from ..key import Key
 from .database import Database, File
-from .errors import DamagedError, UnreachableError, WrongKeyError
-from .index import Index
-from .key import Key
-from .vault import open_vault
-from .witness import Witness
+from .rollback import RollbackGuard
+from .store import open_store
 
 log = logging.getLogger(__name__)
 
+CONTACT_FILE = "last-contact"
 POLL_S = 0.5
 SILENT_S = 5.0
 NOTE_CONTACT_EVERY_S = 60
@@ -24,6 +25,11 @@ NOTE_CONTACT_EVERY_S = 60
 
 def local_copy(server: Database) -> File:
     return File(server.state_folder / "copy.db")
+
+
+def forget_contact(server: Database) -> None:
+    """Until the server has been reached again, the local copy admits nobody."""
+    (server.state_folder / CONTACT_FILE).unlink(missing_ok=True)
 
 
 class Mirror:
@@ -35,8 +41,8 @@ class Mirror:
         """Set this to have the copy fetched afresh."""
         self.index: Index | None = None
         self._server, self._key = server, key
-        self._witness = Witness(server)
-        self._contact_file = server.state_folder / "last-contact"
+        self._guard = RollbackGuard(server)
+        self._contact_file = server.state_folder / CONTACT_FILE
         self._contact = self._noted = -math.inf
         self._nonce: bytes | None = None
         self._fault: str | None = None
@@ -80,9 +86,9 @@ class Mirror:
             except UnreachableError:
                 raise
             except Exception as error:
-                # The server is there, and what it holds cannot be taken over: the copy is known to be wrong.
+                # The server is there, and refuses this terminal or holds what cannot be taken over.
                 self._fault, self._noted = str(error) or repr(error), -math.inf
-                self._contact_file.unlink(missing_ok=True)
+                forget_contact(self._server)
                 raise
             self._contact, self._fault = started, None
             if started - self._noted > NOTE_CONTACT_EVERY_S:
@@ -120,7 +126,7 @@ class Mirror:
         self._offline = True
 
     def _catch_up(self) -> None:
-        with open_vault(self._server, self._key) as server:
+        with open_store(self._server, self._key) as server:
             nonce = server.head_nonce()
             if nonce != self._nonce:
                 server.read_head()  # a wrong key must fail here, before it makes a good copy look damaged
@@ -134,7 +140,7 @@ class Mirror:
             if not self.copy.path.stat().st_size:
                 return None
             if not self.copy_is_damaged:
-                with suppress(DamagedError, WrongKeyError), open_vault(self.copy, self._key) as copy:
+                with suppress(DamagedError, WrongKeyError), open_store(self.copy, self._key) as copy:
                     return copy.read_index(self.index)
             self.copy.path.unlink(missing_ok=True)
         self.copy_is_damaged = False
@@ -143,12 +149,12 @@ class Mirror:
 
     def _pull(self, held: Index | None) -> None:
         # The copy is locked first, so that two programs here cannot store their snapshots out of order.
-        with open_vault(self.copy, self._key, write=True) as copy:
-            is_new, seen = copy.create_tables(), self._witness.last()
-            with open_vault(self._server, self._key) as server:
+        with open_store(self.copy, self._key, write=True) as copy:
+            is_new, seen = copy.create_tables(), self._guard.last()
+            with open_store(self._server, self._key) as server:
                 index, nonce = server.read_index(held), server.head_nonce()
-                self._witness.check(index.head, seen)
+                self._guard.check(index.head, seen)
                 if is_new or copy.read_head() != index.head:
                     copy.copy_from(server, index)
         self.index, self._nonce = index, nonce
-        self._witness.note(index.head)
+        self._guard.note(index.head)

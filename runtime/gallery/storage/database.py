@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,10 +16,13 @@ import sqlalchemy as sql
 from platformdirs import user_data_path, user_state_path
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from ...engines.errors import PalmEdgeError
-from .errors import DamagedError, NoGalleryError, UnreachableError
+from ....engines.errors import PalmEdgeError
+from ..errors import BusyError, DamagedError, LoginRefusedError, NoGalleryError, UnreachableError
 
 LOCK_WAIT_S = 30
+LOGIN_AGAIN_S = 10
+"""An open connection outlives its role's login, so none is kept for longer."""
+_PASSING_REFUSALS = ("the database system is", "too many", "connection slots")
 _ADVISORY_LOCK = int.from_bytes(b"palmedge", "big")
 _MISSING_TABLE_OR_COLUMN = ("42P01", "42703")
 _NETWORK_LIMITS = {"connect_timeout": "3", "tcp_user_timeout": "5000", "keepalives_idle": "5"}
@@ -29,8 +33,10 @@ def default_gallery_path() -> Path:
 
 
 def open_database(location: str | Path | None) -> "Database":
+    if not isinstance(location, str | PathLike | None):
+        raise PalmEdgeError(f"a gallery is given as a path or an address, not {type(location).__name__}")
     if isinstance(location, str) and "://" in location:
-        return Server(location)
+        return Postgres(location)
     if str(location).startswith(("postgresql:/", "postgres:/")):
         raise PalmEdgeError("a server's address starts with postgresql:// and is given as text, not a Path")
     return File(default_gallery_path() if location is None else Path(location))
@@ -91,9 +97,13 @@ class Stamp(NamedTuple):
 class File(Database):
     _begin_read = "BEGIN"
     _begin_write = "BEGIN IMMEDIATE"
+    _access = "mode=rw"
+    _pool: type[sql.Pool] = sql.QueuePool
 
-    def __init__(self, path: Path) -> None:
-        self.path = path.expanduser().resolve()
+    def __init__(self, path: Path, wait_s: float | None = None) -> None:
+        """A `wait_s` of 0 is for reading only, and gives a `BusyError` where it would have to wait."""
+        self.path = Path(path).expanduser().resolve()
+        self._wait_s = LOCK_WAIT_S if wait_s is None else wait_s
         self.name = str(self.path)
         if self.path.is_dir():
             raise PalmEdgeError(f"{path} is a folder; a gallery is a file, such as {path / 'gallery.db'}")
@@ -101,7 +111,7 @@ class File(Database):
         self._reader: sqlite3.Connection | None = None
         self._reading = threading.Lock()
         self._engine = sql.create_engine(
-            "sqlite://", creator=self._open, poolclass=sql.QueuePool, isolation_level="AUTOCOMMIT"
+            "sqlite://", creator=self._open, poolclass=self._pool, isolation_level="AUTOCOMMIT"
         )
 
     def close(self) -> None:
@@ -111,8 +121,9 @@ class File(Database):
             self._reader = None
         super().close()
 
-    def create(self) -> None:
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    def create(self, folder: bool = True) -> None:
+        if folder:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with suppress(FileExistsError):
             self.path.touch(0o600, exist_ok=False)
 
@@ -127,10 +138,10 @@ class File(Database):
             self._inode = status.st_ino
         return Stamp(status.st_ino, status.st_size, status.st_ctime)
 
-    def set_aside(self, label: str) -> Path:
-        """Rename the file, to a name that is free."""
+    def free_name(self, label: str) -> Path:
+        """A path beside the file, such as gallery.db.damaged, that is not taken."""
         names = (f"{self.path.name}.{label}{f'-{n}' if n > 1 else ''}" for n in itertools.count(1))
-        return self.path.rename(next(path for path in map(self.path.with_name, names) if not path.exists()))
+        return next(path for path in map(self.path.with_name, names) if not path.exists())
 
     def is_sound(self) -> bool:
         """Whether SQLite's own structures are intact, so that the file can be repaired in place."""
@@ -158,10 +169,14 @@ class File(Database):
 
     def _open(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            f"{self.path.as_uri()}?mode=rw", uri=True, timeout=LOCK_WAIT_S, check_same_thread=False
+            f"{self.path.as_uri()}?{self._access}", uri=True, timeout=self._wait_s, check_same_thread=False
         )
-        # The default journal is deleted at each commit; a write-ahead log would keep removed rows.
-        connection.executescript("PRAGMA secure_delete=ON; PRAGMA synchronous=EXTRA")
+        if self._wait_s:
+            # The default journal is deleted at each commit; a write-ahead log would keep removed rows.
+            # Up to 256 MB of a change stay in memory until then, so that the file can be read meanwhile.
+            connection.executescript(
+                "PRAGMA secure_delete=ON; PRAGMA synchronous=EXTRA; PRAGMA cache_spill=65000"
+            )
         return connection
 
     def _explain(self, error: BaseException | None, disconnected: bool = False) -> PalmEdgeError:
@@ -170,7 +185,7 @@ class File(Database):
         if "is full" in detail or "I/O error" in detail:
             cure = "free some space, or check the disk"
         elif "locked" in detail:
-            cure = f"another program has held it for {LOCK_WAIT_S} s, so try again when that is done"
+            return BusyError(f"another program holds {self.name}, and nothing was changed; try again later")
         elif "readonly" in detail or "unable to open" in detail:
             cure = "check that this user may write to the file and its folder"
         else:
@@ -178,7 +193,22 @@ class File(Database):
         return PalmEdgeError(f"cannot use {self.name} ({detail}), and nothing was changed; {cure}")
 
 
-class Server(Database):
+class UnlockedFile(File):
+    """Reads the bytes as they lie, whatever a writer is doing. Nothing is cached between reads."""
+
+    _access = "mode=ro&immutable=1"
+    _pool = sql.NullPool
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, wait_s=0)
+
+    def scalar(self, statement: str, parameter: str) -> bytes | None:
+        with self.connect() as connection:
+            value: bytes | None = connection.exec_driver_sql(statement, (parameter,)).scalar()
+        return value
+
+
+class Postgres(Database):
     _begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ"
     # The idle limit frees the lock of a writer that lost power or its network halfway.
     _begin_write = (
@@ -196,17 +226,30 @@ class Server(Database):
                 url.set(drivername="postgresql+psycopg", query={**_NETWORK_LIMITS, **url.query}),
                 isolation_level="AUTOCOMMIT",
                 pool_pre_ping=True,
+                pool_recycle=LOGIN_AGAIN_S,
             )
         except ImportError:
             raise PalmEdgeError("a PostgreSQL gallery needs `pip install -e '.[postgres]'`") from None
 
     def _explain(self, error: BaseException | None, disconnected: bool = False) -> PalmEdgeError:
         detail, state = _first_line(error), getattr(error, "sqlstate", None)
+        if state is None and not disconnected and self._refuses_login(str(error)):
+            return LoginRefusedError(f"{self.name} refuses the login ({detail}); check the role and password")
         if state is None or disconnected:
             return UnreachableError(f"cannot reach {self.name} ({detail}); check the server and the address")
         if state in _MISSING_TABLE_OR_COLUMN:
             return DamagedError(self.name, detail)
         return PalmEdgeError(f"{self.name} refused ({detail}); check the server's log and this role's rights")
+
+    def _refuses_login(self, message: str) -> bool:
+        """A failed connection has no error code. In any language, two spaces follow the server's `FATAL:`."""
+        has_answered = ":  " in message or "no password supplied" in message
+        if not has_answered or any(words in message for words in _PASSING_REFUSALS):
+            return False
+        from psycopg import pq
+
+        address = self._engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
+        return pq.PGconn.ping(address.encode()) not in (pq.Ping.REJECT, pq.Ping.NO_RESPONSE)
 
 
 def _first_line(error: BaseException | None) -> str:

@@ -1,6 +1,6 @@
 """The stored format: one sealed head, and sealed records that never change.
 
-The head names the pages and the kept model's files, and each page names its palms' samples. A name is a
+The head names the pages and the model snapshots' files, and each page names its palms' samples. A name is a
 random reference, known only to the record's parent, from which both the row's id and its cipher key
 derive. So a row that is swapped or edited does not open, and one that was removed and put back is neither
 looked for nor readable.
@@ -15,15 +15,15 @@ from typing import TypeVar
 import sqlalchemy as sql
 from sqlalchemy.dialects import sqlite
 
-from ...engines.errors import PalmEdgeError
-from ..recognition.template import Template
+from ....engines.errors import PalmEdgeError
+from ...recognition.template import Template
+from ..errors import DamagedError, WrongKeyError
+from ..index import Index
+from ..key import NONCE_BYTES, Key
+from ..records import FORMAT, Head, Page, Palm
+from . import format1
 from .database import Database, File
-from .errors import DamagedError, WrongKeyError
-from .index import Head, Index, Page, Palm
-from .key import NONCE_BYTES, Key
 
-FORMAT = 1
-_HEAD_LABEL = f"head {FORMAT}"
 _ROWS_PER_STATEMENT = 256
 
 _schema = sql.MetaData()
@@ -64,12 +64,12 @@ def holds_gallery(database: Database) -> bool:
 
 
 @contextmanager
-def open_vault(database: Database, key: Key, *, write: bool = False) -> Iterator["Vault"]:
+def open_store(database: Database, key: Key, *, write: bool = False) -> Iterator["RecordStore"]:
     with database.transaction(write=write) as connection:
-        yield Vault(database, connection, key)
+        yield RecordStore(database, connection, key)
 
 
-class Vault:
+class RecordStore:
     """A gallery's rows, seen through one connection."""
 
     def __init__(self, database: Database, connection: sql.Connection, key: Key) -> None:
@@ -91,40 +91,29 @@ class Vault:
         return nonce
 
     def read_head(self) -> Head:
-        name = self.database.name
-        with self.database.explaining():
-            # The version is read alone, since a later format may have other columns.
-            version = self._connection.scalar(sql.select(_head.c.format))
-            if isinstance(version, int) and version > FORMAT:
-                raise PalmEdgeError(
-                    f"the gallery {name} has format {version}, and this release reads up to {FORMAT}; "
-                    "upgrade palm-edge"
-                )
-            rows = self._connection.execute(sql.select(_head.c.key_fingerprint, _SEALED_HEAD).limit(2)).all()
-        if len(rows) != 1 or version != FORMAT:
-            raise DamagedError(name, "its head is missing or repeated")
-        fingerprint, sealed = rows[0]
-        if plain := self.key.unseal(_HEAD_LABEL, sealed):
-            return Head.from_bytes(plain)
+        version, fingerprint, sealed = self._head_row()
+        if plain := self.key.unseal(f"head {version}", sealed):
+            with self._understanding():
+                return format1.read_head(plain) if version == 1 else Head.from_bytes(plain)
         if fingerprint != self.key.fingerprint:
-            raise WrongKeyError(name, self.key.path)
-        raise DamagedError(name, "its head fails authentication")
+            raise WrongKeyError(self.database.name, self.key.path)
+        raise DamagedError(self.database.name, "its head fails authentication")
 
     def write_head(self, head: Head) -> None:
-        sealed = self.key.seal(_HEAD_LABEL, head.to_bytes())
-        with self.database.explaining():
-            self._connection.execute(_head.delete())
-            self._connection.execute(
-                _head.insert().values(format=FORMAT, key_fingerprint=self.key.fingerprint, sealed=sealed)
-            )
+        self._put_head_row(FORMAT, self.key.fingerprint, self.key.seal(f"head {FORMAT}", head.to_bytes()))
 
-    def read_index(self, previous: Index | None = None) -> Index:
+    def read_index(self, previous: Index | None = None, *, skip_damaged: bool = False) -> Index:
         """Only the pages that `previous` lacks are read."""
-        head = self.read_head()
+        head, get = self.read_head(), self.try_get if skip_damaged else self.get
         if previous is not None and previous.head == head:
             return previous
-        known = {} if previous is None else previous.pages
-        return Index(head, {page: known.get(page) or Page.from_bytes(self.get(page)) for page in head.pages})
+        known = {} if previous is None or head.format == 1 else previous.pages
+        contents = {page: data for page in head.pages if page not in known and (data := get(page))}
+        if head.format == 1:
+            return Index(head, format1.read_pages(head, contents))
+        with self._understanding():
+            pages = {**known, **{page: Page.from_bytes(data) for page, data in contents.items()}}
+        return Index(head, {page: pages[page] for page in head.pages if page in pages})
 
     def get(self, reference: str) -> bytes:
         with self.database.explaining():
@@ -142,7 +131,7 @@ class Vault:
         self._insert(reference, plain)
         return reference
 
-    def adopt(self, source: "Vault", reference: str) -> bool:
+    def adopt(self, source: "RecordStore", reference: str) -> bool:
         """Take over one of `source`'s records under the same reference. False if it is unreadable there."""
         plain = source.try_get(reference)
         if plain is not None and source is not self:
@@ -153,8 +142,8 @@ class Vault:
     def erase(self, references: Iterable[str]) -> None:
         self._delete([_row_id(reference) for reference in references])
 
-    def get_samples(self, palm: Palm, model_id: str) -> list[Template]:
-        return _templates(self.get(palm.reference), model_id)
+    def get_samples(self, reference: str, model_id: str) -> list[Template]:
+        return _templates(self.get(reference), model_id)
 
     def put_samples(self, templates: Sequence[Template]) -> str:
         blobs = [template.to_bytes() for template in templates]
@@ -171,7 +160,7 @@ class Vault:
     def sweep(self, index: Index) -> None:
         self._delete(self.stray_rows(index))
 
-    def copy_from(self, source: "Vault", index: Index) -> None:
+    def copy_from(self, source: "RecordStore", index: Index) -> None:
         """Become `source` at `index`, fetching and authenticating only the records that are missing here."""
         wanted = {_row_id(reference): reference for reference in index.references()}
         present = self.row_ids()
@@ -184,7 +173,39 @@ class Vault:
                 _unseal(source.database, source.key, wanted[row_id], found.get(row_id))
             with self.database.explaining():
                 self._connection.execute(_records.insert(), [{"id": i, "sealed": found[i]} for i in ids])
-        self.write_head(index.head)
+        self._put_head_row(*source._head_row())
+
+    def _head_row(self) -> tuple[int, str, bytes]:
+        name = self.database.name
+        with self.database.explaining():
+            # The version is read alone, since a later format may have other columns.
+            version = self._connection.scalar(sql.select(_head.c.format))
+            if isinstance(version, int) and version > FORMAT:
+                raise PalmEdgeError(
+                    f"the gallery {name} has format {version}, and this release reads up to {FORMAT}; "
+                    "upgrade palm-edge"
+                )
+            rows = self._connection.execute(sql.select(_head.c.key_fingerprint, _SEALED_HEAD).limit(2)).all()
+        if len(rows) != 1 or version not in (1, FORMAT):
+            raise DamagedError(name, "its head is missing or repeated")
+        return version, rows[0][0], rows[0][1]
+
+    def _put_head_row(self, version: int, fingerprint: str, sealed: bytes) -> None:
+        with self.database.explaining():
+            self._connection.execute(_head.delete())
+            self._connection.execute(
+                _head.insert().values(format=version, key_fingerprint=fingerprint, sealed=sealed)
+            )
+
+    @contextmanager
+    def _understanding(self) -> Iterator[None]:
+        """An authentic record with an unknown field comes from a later release, and may hold a rule."""
+        try:
+            yield
+        except TypeError:
+            raise PalmEdgeError(
+                f"the gallery {self.database.name} uses something that this release lacks; upgrade palm-edge"
+            ) from None
 
     def _insert(self, reference: str, plain: bytes) -> None:
         row = {"id": _row_id(reference), "sealed": self.key.seal(f"record {reference}", plain)}
@@ -197,10 +218,10 @@ class Vault:
                 self._connection.execute(_records.delete().where(_records.c.id.in_(ids)))
 
 
-def read_samples(file: File, key: Key, palm: Palm, model_id: str) -> list[Template]:
-    """`Vault.get_samples` for decisions. A record never changes, so it needs no transaction."""
+def read_samples(file: File, key: Key, palm: Palm) -> list[Template]:
+    """`RecordStore.get_samples` for decisions. A record never changes, so it needs no transaction."""
     sealed = file.scalar(_SQLITE_SELECT_RECORD, _row_id(palm.reference))
-    return _templates(_unseal(file, key, palm.reference, sealed), model_id)
+    return _templates(_unseal(file, key, palm.reference, sealed), palm.model_id)
 
 
 def _templates(data: bytes, model_id: str) -> list[Template]:

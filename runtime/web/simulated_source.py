@@ -13,7 +13,7 @@ FPS = 15
 CHANGEOVER_FRAMES = 8  # Long enough for the door to see one hand go before the next comes.
 
 
-class Stage(Source):
+class SimulatedSource(Source):
     """The hand sways, so that an enrolment finds its poses. Time goes by frames, however slow the machine."""
 
     origin = "simulated"

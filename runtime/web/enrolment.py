@@ -10,6 +10,7 @@ from ...engines.errors import PalmEdgeError
 from ..door import Door
 from ..enrolment.guided import Enrolment
 from ..events import Decision, RetryReason
+from ..gallery.edit import check_name
 from ..gallery.names import clean_groups, clean_name
 from ..matcher import Matcher
 from ..recognition.problems import Problem
@@ -23,6 +24,8 @@ SOMEONE_ELSE = "This palm is already enrolled under another name"
 @dataclass
 class Applicant:
     name: str
+    known_id: str | None
+    """Of the enrolled person who gets one more palm."""
     groups: Sequence[str]
     hands: int
     enrolment: Enrolment
@@ -31,7 +34,7 @@ class Applicant:
     guidance: str = Problem.NO_PALM.advice
 
 
-class Desk:
+class WebEnrolment:
     """The door decides on every frame as ever, and an enrolment looks at the same frames.
 
     Anyone might step up to the camera, so nothing is stored until the operator calls `save`.
@@ -64,10 +67,13 @@ class Desk:
         self._interrupt()
         return self._door.end(cause)
 
-    def begin(self, name: str, groups: Sequence[str], both_hands: bool) -> None:
-        hands = 1 + both_hands
+    def begin(self, name: str, groups: Sequence[str], both_hands: bool, add_palm: bool) -> None:
+        name, hands = clean_name(name), 1 + both_hands
+        known = self.matcher.gallery.index().find(name)
+        check_name(name, known, add_palm, option="Add a palm")
+        groups = known.groups if known else clean_groups(groups)
         enrolment = Enrolment(self.matcher.recognizer, hands=hands)
-        applicant = Applicant(clean_name(name), clean_groups(groups), hands, enrolment, time.monotonic())
+        applicant = Applicant(name, known.id if known else None, groups, hands, enrolment, time.monotonic())
         with self._changing:
             if other := self._current():
                 raise PalmEdgeError(f"{other.name!r} is being enrolled; save or cancel that first")
@@ -83,18 +89,18 @@ class Desk:
             if not (applicant and applicant.name == name and applicant.enrolment.finished):
                 raise PalmEdgeError(f"no finished enrolment of {name!r} is waiting; start again")
             self._applicant = None
-        for stored, palm in enumerate(applicant.enrolment.palms):
-            try:
-                self.matcher.enroll(applicant.name, palm, applicant.groups)
-            except PalmEdgeError as error:
-                outcome = "only the first hand was stored" if stored else "nothing was stored"
-                raise PalmEdgeError(f"{outcome}: {error}") from None
+        known_id, palms = applicant.known_id, applicant.enrolment.palms
+        try:
+            self.matcher.enroll_palms(known_id or name, palms, applicant.groups, add_palm=bool(known_id))
+        except PalmEdgeError as error:
+            raise PalmEdgeError(f"nothing was stored: {error}") from None
 
     def progress(self) -> dict[str, Any] | None:
         if not (applicant := self._current()):
             return None
         return {
             "name": applicant.name,
+            "known": bool(applicant.known_id),
             "groups": applicant.groups,
             "samples": applicant.samples,
             "wanted": applicant.hands * applicant.enrolment.wanted,
@@ -115,7 +121,8 @@ class Desk:
 
     def _gather(self, applicant: Applicant, pair: Pair, reading: Reading) -> None:
         template, enrolment = reading.template, applicant.enrolment
-        if template and self.matcher.identify(template).name not in (None, applicant.name):
+        owner = self.matcher.identify(template).person if template else None
+        if owner and owner.id != applicant.known_id:
             self._interrupt()
             applicant.guidance = SOMEONE_ELSE
             return

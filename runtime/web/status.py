@@ -10,20 +10,20 @@ from ..events import Event
 from ..gallery import Person
 from ..pipeline import Pipeline
 from ..sinks.network import NetworkSink
-from .desk import Desk
+from .enrolment import WebEnrolment
 
 LATEST_DECISIONS = 8
 PEOPLE_SHOWN = 50
 LATENCY_EVERY_S = 2.0
 
 
-class Board:
+class Status:
     """Its methods may wait for the disk. What is costly to work out is kept until it changes."""
 
-    def __init__(self, pipeline: Pipeline, desk: Desk, terminal: str) -> None:
-        self.pipeline, self.desk, self.terminal = pipeline, desk, terminal
+    def __init__(self, pipeline: Pipeline, enrolment: WebEnrolment, terminal: str) -> None:
+        self.pipeline, self.enrolment, self.terminal = pipeline, enrolment, terminal
         self.counts: Counter[tuple[str, str]] = Counter()
-        self._gallery = desk.matcher.gallery
+        self._gallery = enrolment.matcher.gallery
         self._latest: deque[Event] = deque(maxlen=LATEST_DECISIONS)
         self._people: tuple[int | None, dict[str, Person]] = None, {}
         self._stages: tuple[float, dict[str, list[float]]] = -LATENCY_EVERY_S, {}
@@ -35,17 +35,17 @@ class Board:
     def people(self) -> dict[str, Person]:
         revision = self._gallery.head().revision
         if revision != self._people[0]:
-            self._people = revision, {person.name: person for person in self._gallery.people()}
+            self._people = revision, {person.id: person for person in self._gallery.people()}
         return self._people[1]
 
     def search(self, text: str) -> dict[str, Any]:
         people, text = self.people().values(), text.strip().casefold()
         found = [p for p in people if any(text in word.casefold() for word in (p.name, *p.groups))]
         return {
-            "people": [vars(person) for person in found[:PEOPLE_SHOWN]],
+            "people": [person.summary() for person in found[:PEOPLE_SHOWN]],
             "found": len(found),
             "total": len(people),
-            "groups": sorted(self.desk.matcher.groups.union(*(person.groups for person in people))),
+            "groups": sorted(self.enrolment.matcher.groups.union(*(person.groups for person in people))),
         }
 
     def health(self) -> dict[str, Any]:
@@ -61,23 +61,28 @@ class Board:
         return {"healthy": not faults, "faults": faults, "receivers": receivers, "gallery_outage": outage}
 
     def state(self) -> dict[str, Any]:
-        matcher, latency = self.desk.matcher, self.pipeline.latency
+        matcher, latency = self.enrolment.matcher, self.pipeline.latency
         with suppress(PalmEdgeError):  # `health` reports it.
             self.people()
         revision, people = self._people
         if time.monotonic() - self._stages[0] > LATENCY_EVERY_S:
             self._stages = time.monotonic(), latency.percentiles()
-        # A removed person's name leaves the page as it leaves the audit log.
-        decisions = [vars(e) | {"name": e.name if e.name in people else None} for e in self._latest.copy()]
-        if enrolment := self.desk.progress():
-            enrolment["known"] = enrolment["name"] in people
+
+        def name_of(person_id: str | None) -> str | None:
+            """A removed person's name leaves the page as it leaves the audit log."""
+            return people[person_id].name if person_id in people else None
+
+        decisions = [
+            vars(event) | {"name": name_of(event.person_id), "refused": name_of(event.refused_id)}
+            for event in self._latest.copy()
+        ]
         return self.health() | {
             "terminal": self.terminal,
             "engine": f"{matcher.recognizer.backend}, {matcher.recognizer.precision}",
             "admits": sorted(matcher.groups),
             "revision": revision,
             "decisions": decisions,
-            "enrolment": enrolment,
+            "enrolment": self.enrolment.progress(),
             "stages": self._stages[1],
             **{key: getattr(latency, key) for key in ("budget_ms", "frames", "dropped", "missed")},
         }

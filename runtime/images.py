@@ -57,17 +57,23 @@ def turn_upright(picture: PIL.Image.Image) -> None:
 def decode(picture: PIL.Image.Image) -> Image:
     if picture.mode.startswith("I"):
         deep = np.asarray(picture)
-        return to_eight_bits(deep, int(deep.max()))
+        return to_eight_bits(deep, peak_of(deep))
     if picture.has_transparency_data:
         black = PIL.Image.new("RGBA", picture.size, "black")
         picture = PIL.Image.alpha_composite(black, picture.convert("RGBA"))
     return np.array(picture if picture.mode in ("L", "RGB") else picture.convert("RGB"))
 
 
+def peak_of(deep: NDArray[Any]) -> int:
+    """The brightest value, less the few that stuck pixels or a bad row may give."""
+    step = max(1, min(deep.shape) // 256)
+    return int(np.percentile(deep[::step, ::step], 99.5))
+
+
 def to_eight_bits(deep: NDArray[Any], peak: int) -> Image:
     """Sensors put 10, 12 or 14 bits in a 16-bit word; the brightest value seen tells which."""
     bits = max(8, peak.bit_length() + peak.bit_length() % 2)
-    return cast(Image, (deep >> (bits - 8)).astype(np.uint8))
+    return cast(Image, np.clip(deep >> (bits - 8), 0, 255).astype(np.uint8))
 
 
 def list_images(folder: str | Path) -> list[Path]:

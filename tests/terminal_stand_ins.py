@@ -126,6 +126,8 @@ def door_pipeline(source, matcher, sinks, **settings):
 class StandInCamera:
     """Gives `scene()` at a steady rate. It is its own capture, and counts what is asked of it."""
 
+    timestamp = received = None
+
     def __init__(self, scene, fps=100, phase_s=0.0):
         self.scene, self.period_s, self.phase_s = scene, 1 / fps if fps else 0, phase_s
         self.plugged = True

@@ -14,12 +14,12 @@ log = logging.getLogger(__name__)
 @app.command("cameras")
 def cameras(as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False) -> None:
     """List the cameras. Each has a path that survives a reboot, and may look infrared."""
-    from ...runtime.sources.v4l2 import list_cameras, stable_path, video_nodes, what_to_type
+    from ...runtime.sources.v4l2 import list_cameras, source_of, video_nodes, what_to_type
 
     found = [
         {
             "node": str(camera.node),
-            "path": str(stable_path(camera)),
+            "path": source_of(camera),
             "name": camera.name,
             "infrared": camera.looks_infrared,
             "formats": " ".join(camera.formats),

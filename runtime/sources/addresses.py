@@ -15,6 +15,7 @@ class Kind(Enum):
     CSI = auto()
     GSTREAMER = auto()
     STREAM = auto()
+    HTTP = auto()
     SIMULATED = auto()
     FILE = auto()
 
@@ -32,6 +33,8 @@ def kind_of(source: str) -> Kind:
         )
     if " ! " in source:
         return Kind.GSTREAMER
+    if source.lower().startswith(("http://", "https://")):
+        return Kind.HTTP
     return Kind.STREAM if URL.match(source) else Kind.FILE
 
 

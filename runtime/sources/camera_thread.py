@@ -1,4 +1,4 @@
-"""One camera's thread: it passes on fresh frames, and reconnects after an unplug, a stall or a freeze."""
+"""One camera's thread: it passes on fresh frames, and reconnects after an unplug, stall, freeze or lag."""
 
 import logging
 import threading
@@ -9,11 +9,13 @@ from concurrent.futures import Future
 from contextlib import closing
 
 from ...engines.errors import PalmEdgeError
+from ..events import STALE_S
 from ..geometry import Image
 from .capture import STALL_S, Capture
-from .frames import Emitter, Frame, fingerprint, is_flat, sample
+from .frames import Emitter, Frame, FrameClock, fingerprint, is_flat, sample
 
 FROZEN_S = 10.0  # Longer than a still scene lasts between the key frames of a compressed stream.
+BEHIND_S = 2.0  # A camera that is late for this long is reopened, which drops its backlog.
 RECONNECT_S = 0.25
 MAX_RECONNECT_S = 2.0
 IDLE_PERIOD_S = 0.09
@@ -66,17 +68,22 @@ class CameraThread:
 
     def _relay(self, capture: Capture, deliver: Callable[[Frame], None]) -> None:
         decoded = changed = time.monotonic()
+        clock, late_since = FrameClock(), None
         while not self._stop.is_set():
             if not capture.grab():
                 raise PalmEdgeError(f"{self.label} gives no frames; check its connection")
             now = time.monotonic()
+            delay_s = clock.delay_s(now, capture.timestamp, capture.received)
+            late_since = None if delay_s <= STALE_S else late_since or now
+            if late_since and now - late_since > BEHIND_S:
+                raise PalmEdgeError(f"{self.label} is {delay_s:.0f} s behind; if that recurs, lower its rate")
             if self.idle and now - decoded < IDLE_PERIOD_S:
                 continue
             decoded = now
             image = capture.decode()
             if image is not None and self._is_fresh(sample(image)):
                 changed = now
-                deliver(Frame(image, now))
+                deliver(Frame(image, now, delay_s))
                 self._note_working()
             elif now - changed > FROZEN_S:
                 raise PalmEdgeError(f"{self.label} is frozen or sends damaged frames; check its connection")

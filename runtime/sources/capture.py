@@ -1,10 +1,9 @@
-"""Opening one live camera through OpenCV: a V4L2 device, a CSI sensor, a pipeline or a stream."""
+"""The interface of a live camera, and V4L2 devices through OpenCV."""
 
 import logging
 import os
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -12,15 +11,12 @@ import cv2
 
 from ...engines.errors import PalmEdgeError
 from ..geometry import Image
-from ..images import to_eight_bits
-from .addresses import Kind, kind_of, without_secrets
-from .v4l2 import DEEP_FORMATS, GREY_FORMATS, find_camera, stable_path
+from ..images import peak_of, to_eight_bits
+from .v4l2 import DEEP_FORMATS, GREY_FORMATS, find_camera
 
 DEFAULT_SIZE = (1024, 768)
-OPEN_TIMEOUT_S = 10
 STALL_S = 2
 MANUAL_EXPOSURE = 1  # V4L2_EXPOSURE_MANUAL
-APPSINK = "videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1 sync=false"
 
 log = logging.getLogger(__name__)
 
@@ -36,14 +32,34 @@ class Controls:
     focus: int | None = None
 
 
-class Capture:
-    """An open camera. `grab` waits for a frame and is cheap; `decode` is not."""
+class Capture(ABC):
+    """An open camera. `grab` waits for a frame, and may set the two times by which it is dated."""
 
-    def __init__(self, video: cv2.VideoCapture, deep: bool = False) -> None:
-        self._video, self._deep, self._peak = video, deep, 0
+    timestamp: float | None = None
+    """When the frame was captured, in seconds on the camera's own clock."""
+    received: float | None = None
+    """The earliest `time.monotonic()` at which it can have reached this machine."""
+
+    @abstractmethod
+    def grab(self) -> bool: ...
+
+    @abstractmethod
+    def decode(self) -> Image | None:
+        """The grabbed frame, grey or BGR. None if it is damaged."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class OpenCvCapture(Capture):
+    def __init__(self, video: cv2.VideoCapture, has_timestamps: bool = False, deep: bool = False) -> None:
+        self._video, self._has_timestamps, self._deep, self._peak = video, has_timestamps, deep, 0
 
     def grab(self) -> bool:
-        return self._video.grab()
+        grabbed = self._video.grab()
+        if self._has_timestamps:
+            self.timestamp = max(self._video.get(cv2.CAP_PROP_POS_MSEC), 0) / 1000 or None
+        return grabbed
 
     def decode(self) -> Image | None:
         found, image = self._video.retrieve()
@@ -54,25 +70,12 @@ class Capture:
             width, height = size_of(self._video)
             image = image.reshape(-1).view("<u2").reshape(height, -1)[:, :width]
         if image.dtype.itemsize == 2:
-            self._peak = max(self._peak, int(image.max()))
+            self._peak = max(self._peak, peak_of(image))
             return to_eight_bits(image, self._peak)
         return cast(Image, image[..., :3] if image.ndim == 3 else image)
 
     def close(self) -> None:
         self._video.release()
-
-
-def connector(source: str, controls: Controls) -> Callable[[], Capture]:
-    """A function that opens the camera and sets it up, for the first time and after every loss."""
-    kind = kind_of(source)
-    if kind is Kind.DEVICE:
-        # An index may name another camera after an unplug, so reconnect by the stable path.
-        return partial(open_device, stable_path(find_camera(source)), controls)
-    if kind is Kind.CSI:
-        return partial(open_pipeline, csi_pipeline(int(source.removeprefix("csi:")), controls))
-    if controls != Controls():
-        log.warning("%s: size, rate, exposure, gain and focus are set at its end", without_secrets(source))
-    return partial(open_pipeline if kind is Kind.GSTREAMER else open_stream, source)
 
 
 def silence_opencv() -> None:
@@ -85,44 +88,6 @@ def open_with_opencv(source: str, backend: int, *settings: int) -> cv2.VideoCapt
     silence_opencv()
     os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", str(STALL_S))
     return cv2.VideoCapture(source, backend, list(settings))
-
-
-def open_remote(source: str, backend: int, cure: str, *settings: int) -> Capture:
-    opening = (cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 1000 * OPEN_TIMEOUT_S)
-    reading = (cv2.CAP_PROP_READ_TIMEOUT_MSEC, 1000 * STALL_S)
-    video = open_with_opencv(source, backend, *opening, *reading, *settings)
-    if not video.isOpened():
-        raise PalmEdgeError(f"{without_secrets(source)} will not open; {cure}")
-    return Capture(video)
-
-
-def open_stream(url: str) -> Capture:
-    # Each further decoding thread would hold back one more frame.
-    return open_remote(url, cv2.CAP_FFMPEG, "check its address and password", cv2.CAP_PROP_N_THREADS, 1)
-
-
-def open_pipeline(pipeline: str) -> Capture:
-    if not cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER):
-        raise PalmEdgeError(
-            "this OpenCV has no GStreamer; use JetPack's or your distribution's build, "
-            "in a virtual environment made with --system-site-packages"
-        )
-    whole = pipeline if "appsink" in pipeline else f"{pipeline} ! {APPSINK}"
-    return open_remote(whole, cv2.CAP_GSTREAMER, "try the pipeline in gst-launch-1.0")
-
-
-def csi_pipeline(sensor: int, controls: Controls) -> str:
-    element = f"nvarguscamerasrc sensor-id={sensor}"
-    if controls.exposure is not None:
-        nanoseconds = controls.exposure * 100_000  # V4L2 counts in 100 microseconds.
-        element += f' exposuretimerange="{nanoseconds} {nanoseconds}"'
-    if controls.gain is not None:
-        element += f' gainrange="{controls.gain} {controls.gain}"'
-    if controls.focus is not None:
-        log.warning("csi:%d: Argus has no focus control", sensor)
-    width, height = controls.size or (1280, 720)
-    mode = f"video/x-raw(memory:NVMM),width={width},height={height},framerate={controls.fps or 30}/1"
-    return f"{element} ! {mode} ! nvvidconv ! video/x-raw,format=BGRx"
 
 
 def open_device(path: Path, controls: Controls) -> Capture:
@@ -148,7 +113,7 @@ def open_device(path: Path, controls: Controls) -> Capture:
     if given not in ("MJPG", *GREY_FORMATS):
         log.warning("%s gives %s, not MJPEG: two such cameras may not fit one USB bus", path, given)
     set_controls(video, path, controls)  # Some cameras forget what was set before the stream began.
-    return Capture(video, deep=given in DEEP_FORMATS)
+    return OpenCvCapture(video, has_timestamps=True, deep=given in DEEP_FORMATS)
 
 
 def set_controls(video: cv2.VideoCapture, path: Path, controls: Controls) -> None:

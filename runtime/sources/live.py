@@ -4,6 +4,7 @@ import logging
 import math
 import threading
 import time
+from dataclasses import replace
 from functools import partial
 
 from .camera_thread import CameraThread
@@ -89,7 +90,7 @@ class Live(Source):
 
     def take(self, max_age_s: float = math.inf) -> Pair | None:
         with self._arrival:
-            if self._newest and time.monotonic() - captured(*self._newest) > max_age_s:
+            if self._newest and time.monotonic() - arrived(*self._newest) > max_age_s:
                 self._newest = None
                 self.dropped += 1
             self._arrival.wait_for(lambda: self._newest, POLL_S)
@@ -97,7 +98,9 @@ class Live(Source):
         if newest is None:
             return None
         rgb, ir, idle = newest
-        return make_pair(rgb.image, ir.image if ir else None, captured(*newest), idle=idle)
+        captured = min(frame.time - frame.delay_s for frame in (rgb, ir) if frame)
+        pair = make_pair(rgb.image, ir.image if ir else None, arrived(*newest), idle=idle)
+        return replace(pair, delay_s=pair.time - captured)
 
     def set_idle(self, idle: bool) -> None:
         if idle != self._idle:
@@ -113,5 +116,5 @@ class Live(Source):
             camera.join()
 
 
-def captured(rgb: Frame, ir: Frame | None, idle: bool) -> float:
+def arrived(rgb: Frame, ir: Frame | None, idle: bool) -> float:
     return rgb.time if idle or ir is None else min(rgb.time, ir.time)

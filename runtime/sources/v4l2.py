@@ -20,6 +20,9 @@ CAPTURES_METADATA, HAS_NODE_CAPABILITIES = 0x800000, 0x80000000
 
 DEEP_FORMATS = ("Y16", "Y12", "Y10")
 GREY_FORMATS = ("GREY", *DEEP_FORMATS)
+STEREO_INFRARED_FORMATS = ("Y8I", "Y12I", "Y16I")
+DEPTH_FORMATS = ("Z16", "INZI")
+RAW_BAYER_FORMAT = re.compile(r"(RG|BG|GB|BA|GR)1[0246]|RGGB|GRBG|GBRG|BA81|BYR2|p[RBGg][AC]{2}")
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,27 @@ class VideoNode:
     @property
     def looks_infrared(self) -> bool:
         named = re.search(r"\b(n?ir|noir|infra-?red)\b", self.name, re.IGNORECASE)
-        return bool(named) or set(self.formats) <= set(GREY_FORMATS)
+        # A RealSense's infrared node offers a colour format too.
+        stereo = not set(self.formats).isdisjoint(STEREO_INFRARED_FORMATS)
+        return bool(named) or stereo or set(self.formats) <= set(GREY_FORMATS)
+
+    @property
+    def is_depth(self) -> bool:
+        return any(name in DEPTH_FORMATS for name in self.formats) and "GREY" not in self.formats
+
+    @property
+    def is_raw(self) -> bool:
+        """True for a bare sensor, whose frames only an image processor can turn into pictures."""
+        return bool(self.formats) and all(map(RAW_BAYER_FORMAT.fullmatch, self.formats))
+
+    @property
+    def is_csi(self) -> bool:
+        """True for a Jetson's sensor, which is read through Argus."""
+        return self.is_raw and self.name.startswith("vi-output")
+
+    @property
+    def is_usable(self) -> bool:
+        return bool(self.formats) and not self.is_depth and (self.is_csi or not self.is_raw)
 
 
 def query(node: Path) -> VideoNode:
@@ -65,12 +88,12 @@ def video_nodes() -> list[Path]:
 
 
 def list_cameras() -> list[VideoNode]:
-    """The nodes that capture pictures and that this user may open."""
+    """The nodes that give pictures and that this user may open."""
     devices = []
     for node in video_nodes():
         with suppress(OSError):
             devices.append(query(node))
-    return [device for device in devices if device.formats]
+    return [device for device in devices if device.is_usable]
 
 
 def stable_path(device: VideoNode) -> Path:
@@ -84,6 +107,13 @@ def stable_path(device: VideoNode) -> Path:
     return device.node
 
 
+def source_of(device: VideoNode) -> str:
+    """What to give as --camera or --ir. Argus counts the sensors that are present, from 0."""
+    if device.is_csi:
+        return f"csi:{[camera for camera in list_cameras() if camera.is_csi].index(device)}"
+    return str(stable_path(device))
+
+
 def find_camera(source: str) -> VideoNode:
     """`source` is an index or a device path."""
     node = (DEV / f"video{source}" if source.isdecimal() else Path(source)).resolve()
@@ -95,8 +125,12 @@ def find_camera(source: str) -> VideoNode:
         raise PalmEdgeError(f"camera {source} may not be opened; add this user to the group video") from None
     except OSError as error:
         raise PalmEdgeError(f"{source} is not a camera ({error.strerror}); {what_to_type()}") from None
-    if not device.formats:
-        kind = "the metadata node" if device.is_metadata else "a node with no pictures"
+    if device.is_csi:
+        raise PalmEdgeError(f"camera {source} is a bare CSI sensor; name it {source_of(device)}")
+    if not device.is_usable:
+        kinds = {"the depth node": device.is_depth, "the raw sensor": device.is_raw}
+        kinds |= {"the metadata node": device.is_metadata, "a node with no pictures": True}
+        kind = next(kind for kind, fits in kinds.items() if fits)
         raise PalmEdgeError(f"camera {source} is {kind} of {device.name}; {what_to_type()}")
     return device
 
@@ -105,5 +139,5 @@ def what_to_type() -> str:
     cameras = sorted(list_cameras(), key=lambda camera: camera.looks_infrared)
     if not cameras:
         return "no camera was found: plug one in, or name a video, a folder of images or `simulated`"
-    advice = f"use --camera {stable_path(cameras[0])}"
-    return advice if len(cameras) == 1 else f"{advice} --ir {stable_path(cameras[-1])}"
+    advice = f"use --camera {source_of(cameras[0])}"
+    return advice if len(cameras) == 1 else f"{advice} --ir {source_of(cameras[-1])}"

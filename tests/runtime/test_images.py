@@ -88,3 +88,10 @@ def test_a_wrong_exif_tag_does_not_spoil_a_turned_photo(tmp_path, kind):
     exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + orientation + resolution + bytes(4)
     PIL.Image.fromarray(np.rot90(GREY)).save(path := tmp_path / "a.jpg", exif=exif, quality=98)
     assert np.abs(read_image(path, grey=True).astype(int) - GREY).mean() < 2
+
+
+def test_a_stuck_pixel_does_not_darken_a_ten_bit_image(tmp_path):
+    deep, expected = GREY.astype(np.uint16) << 2, GREY.copy()
+    deep[0, 0], expected[0, 0] = 65535, 255
+    cv2.imwrite(str(path := tmp_path / "ir.png"), deep)
+    assert np.array_equal(read_image(path, grey=True), expected)

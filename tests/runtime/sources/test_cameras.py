@@ -2,8 +2,10 @@
 
 import errno
 import os
+import re
 import struct
 import time
+from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -23,7 +25,7 @@ CAPTURE, METADATA = 0x04200001, 0x04A00000
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
     """A colour and an infrared USB camera, each with a metadata node."""
-    machine = SimpleNamespace(nodes={}, videos=[])
+    machine = SimpleNamespace(nodes={}, videos=[], lag_s=0)
 
     def plug(index, name, socket, formats):
         for offset, able in enumerate((CAPTURE, METADATA)):
@@ -59,6 +61,8 @@ def machine(tmp_path, monkeypatch):
             return True
 
         def get(self, control):
+            if control == cv2.CAP_PROP_POS_MSEC:
+                return 1000 * (time.monotonic() - machine.lag_s)
             return float(self.values[control])
 
         def grab(self):
@@ -69,7 +73,9 @@ def machine(tmp_path, monkeypatch):
             size = self.values[cv2.CAP_PROP_FRAME_HEIGHT], self.values[cv2.CAP_PROP_FRAME_WIDTH]
             if self.values.get(cv2.CAP_PROP_CONVERT_RGB, 1):
                 return True, frame(1, size=size)
-            return True, (frame(1, size=size, grey=True).astype("<u2") << 2).view(np.uint8).reshape(1, -1)
+            deep = frame(1, size=size, grey=True).astype("<u2") << 2
+            deep[20, 20] = 65535  # A stuck pixel.
+            return True, deep.view(np.uint8).reshape(1, -1)
 
         def release(self):
             self.alive = False
@@ -91,6 +97,28 @@ def test_the_list_has_capture_nodes_only(machine):
     lines = CliRunner().invoke(app).output.splitlines()
     assert len(lines) == 5 and "video0  Webcam  (colour; YUYV MJPG)" in lines[0]
     assert "video2  Mono  (looks infrared; Y16)" in lines[2] and "by-id/Mono-video-index0" in lines[3]
+
+
+def test_a_jetsons_bare_sensors_are_named_for_argus(machine):
+    machine.plug(0, "vi-output, imx219 9-0010", "platform:tegra-capture-vi:1", ["RG10"])
+    machine.plug(2, "vi-output, imx219 10-0010", "platform:tegra-capture-vi:2", ["RG10"])
+    assert CliRunner().invoke(app).output.endswith("Use --camera csi:0 --ir csi:1\n")
+    with pytest.raises(PalmEdgeError, match="name it csi:1"):
+        open_pairs("2")
+
+
+def test_a_realsense_gives_its_colour_and_infrared_nodes_and_not_its_depth(machine):
+    for index, formats in ((0, ["Z16"]), (2, ["GREY", "UYVY", "GREY", "Y8I", "Y12I"]), (4, ["YUYV"])):
+        machine.plug(index, "RealSense Depth Ca", f"usb-9.{index}", formats)
+    assert re.search(r"--camera \S+usb-9.4\S+ --ir \S+usb-9.2\S+$", CliRunner().invoke(app).output)
+    with pytest.raises(PalmEdgeError, match="depth node"):
+        open_pairs("0")
+
+
+def test_a_frame_is_as_old_as_the_driver_says(machine):
+    with open_pairs("0", controls=SMALL) as pairs:
+        machine.lag_s = 7
+        assert any(pair.delay_s > 6 for pair in islice(pairs, 20))
 
 
 def test_twins_are_told_apart_by_their_socket(machine):
@@ -142,7 +170,7 @@ def test_a_replugged_camera_is_found_under_its_new_index_and_set_up_again(machin
 def test_a_csi_camera_becomes_an_argus_pipeline(monkeypatch):
     asked = []
     monkeypatch.setattr(cv2.videoio_registry, "hasBackend", lambda backend: True)
-    closed = SimpleNamespace(isOpened=lambda: False)
+    closed = SimpleNamespace(isOpened=lambda: False, release=lambda: None)
     monkeypatch.setattr(cv2, "VideoCapture", lambda *arguments: asked.append(arguments) or closed)
     with pytest.raises(PalmEdgeError, match="will not open"):
         open_pairs("csi:1", controls=Controls(exposure=50))

@@ -133,3 +133,10 @@ def test_sources_that_make_no_sense_are_named(tmp_path):
 )
 def test_passwords_are_never_shown(source, shown):
     assert without_secrets(source) == shown
+
+
+def test_either_camera_can_be_flipped(tmp_path):
+    rgb, ir = save(tmp_path / "a.png", frame(1)), save(tmp_path / "b.png", frame(2, grey=True))
+    for flips, expected in (({"mirror": True}, (120, 2)), ({"ir_mirror": True}, (1, 120))):
+        with open_pairs(rgb, ir, **flips) as pairs:
+            assert hands(pairs) == [expected] and pairs.stills

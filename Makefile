@@ -8,6 +8,9 @@ else
 PINS := --constraint constraints.txt
 endif
 
+# Ubuntu 22.04's pip would build with the system's old setuptools.
+NEWER_PIP := $(BIN)/pip install --quiet 'pip>=23.1'
+
 .PHONY: demo test lint bench dev
 
 demo: .venv/.runtime
@@ -20,7 +23,7 @@ lint: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	.ci/mypy
-	$(BIN)/python .ci/check_imports.py
+	.ci/imports
 
 bench: dev
 	$(BIN)/pytest benchmarks
@@ -31,9 +34,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv
 
 .venv/.runtime: pyproject.toml constraints.txt | $(BIN)/python
+	$(NEWER_PIP)
 	$(BIN)/pip install --quiet $(PINS) --editable .
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(NEWER_PIP)
 	$(BIN)/pip install --quiet $(PINS) --editable '.[dev]'
 	touch $@

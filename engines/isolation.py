@@ -16,11 +16,14 @@ from typing import Any, TypeVar, cast
 
 from .engine import one_line
 from .errors import PalmEdgeError
+from .files import write_atomically
 
 Result = TypeVar("Result")
 
 STOP_SIGNALS = (1, 2, 9, 15)  # HUP, INT, KILL, TERM
 PROGRESS = "palm-edge progress: "
+# TensorRT prints a Python plugin's exception after these words, and passes on only that the plugin failed.
+PLUGIN_EXCEPTION = "[ERROR] Exception"
 # Not multiprocessing, which would import the user's main script again.
 CHILD = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(sys.argv[1])"
 
@@ -41,6 +44,7 @@ def run_isolated(task: str, function: Callable[..., Result], *arguments: Any) ->
         job, answer = Path(folder, "job"), Path(folder, "answer")
         job.write_bytes(pickle.dumps((function, arguments)))
         bar, last_words = display.add_task(task, total=None), "no message"
+        plugin_error = ""
         command = [sys.executable, "-c", CHILD, folder, *sys.path]
         with subprocess.Popen(
             command,
@@ -56,17 +60,22 @@ def run_isolated(task: str, function: Callable[..., Result], *arguments: Any) ->
                         display.update(bar, description=f"{task}: {phase}", completed=done, total=total)
                     elif line.strip():
                         last_words = one_line(line)[:300]
+                        if PLUGIN_EXCEPTION in line and not plugin_error:
+                            plugin_error = f". The plugin said: {last_words}"
             except BaseException:
                 child.kill()
                 raise
-        if -child.returncode in STOP_SIGNALS:
+        if answer.exists():  # Whatever happened after it: some libraries crash at exit.
+            result = pickle.loads(answer.read_bytes())
+        elif -child.returncode in STOP_SIGNALS:
             raise StoppedError(f"the process {task} was stopped; if nobody stopped it, free some memory")
-        if child.returncode or not answer.exists():
+        else:
             ending = _ending(child.returncode)
-            raise PalmEdgeError(f"the process {task} {ending} ({last_words}); run `palm-edge doctor --gpu`")
-        result = pickle.loads(answer.read_bytes())
+            result = PalmEdgeError(
+                f"the process {task} {ending} ({last_words}); run `palm-edge doctor --gpu`"
+            )
     if isinstance(result, PalmEdgeError):
-        raise result
+        raise PalmEdgeError(f"{result}{plugin_error}") if plugin_error else result
     return cast(Result, result)
 
 
@@ -85,4 +94,4 @@ def serve(folder: str) -> None:
         result = function(*arguments)
     except PalmEdgeError as error:
         result = error
-    Path(folder, "answer").write_bytes(pickle.dumps(result))
+    write_atomically(Path(folder, "answer"), pickle.dumps(result))

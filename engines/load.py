@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from .cpu.install import open_int8_engine
+from .cpu.library import import_onnxruntime
 from .cpu.runner import CpuEngine
 from .cuda.gpu import Gpu, find_gpu
 from .engine import PRECISIONS, Engine
@@ -83,6 +84,7 @@ def _on_gpu(graph: Path, precision: str | None, backend: str | None) -> Engine |
 
 
 def _on_cpu(graph: Path, precision: str | None) -> Engine:
+    import_onnxruntime()  # No other precision would fare better.
     if precision == "fp16":
         return _emulated(graph, precision)
     if precision == "int8" or (precision is None and ranges_path(graph).exists()):

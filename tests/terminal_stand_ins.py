@@ -51,7 +51,7 @@ def template(hand, veins=None, quality=50):
 
 
 class StandInRecognizer:
-    model_id = "stand-in"
+    model_id = backend = precision = "stand-in"
     files = SimpleNamespace(require_trained=lambda: None)
     companions = SimpleNamespace(follow=lambda gallery: None)
 

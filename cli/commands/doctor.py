@@ -8,37 +8,47 @@ from typing import Annotated, Any
 import typer
 
 from ...engines.errors import PalmEdgeError
-from ..options.measuring import ModelOption
+from ...runtime.settings import EVENTS, PAGE, Settings, section
+from ..checks import show_check
+from ..options.settings import GALLERY_AND_MODEL, SOURCES, with_settings
 
 app = typer.Typer()
 
 
 @app.command("doctor")
+@with_settings(
+    *SOURCES,
+    *GALLERY_AND_MODEL,
+    "allow_print_only",
+    *section(PAGE),
+    *(name for name in section(EVENTS) if name != "fire_sinks"),
+)
 def doctor(
+    settings: Settings,
     gpu: Annotated[
         bool, typer.Option("--gpu", help="Also build, check and time every engine, and write a report.")
     ] = False,
-    model: ModelOption = "bpfnet",
-    backend: Annotated[
-        str | None, typer.Option(metavar="tensorrt|tensorrt-rtx", help="With --gpu: the one to try.")
-    ] = None,
     report: Annotated[Path, typer.Option(metavar="FILE", help="Where --gpu writes.")] = Path(
         "palm-edge-report.json"
     ),
 ) -> None:
-    """Check versions, GPU, OpenCV, cameras, model and cache. Exits 1 if something needs curing."""
-    from ...engines.load import check_choice
-    from ...engines.tensorrt.libraries import MODULES
-    from ...runtime.doctor import PROBLEM, examine
+    """Check this machine and, given its settings, a whole door. Exits 1 if something needs curing."""
+    from ...engines.load import BACKENDS, check_choice
+    from ...runtime.terminal.doctor import PROBLEM, examine, machine_topics
+    from ...runtime.terminal.door_checks import door_topics
 
-    check_choice("GPU back end", backend, tuple(MODULES))
+    check_choice("back end", settings.backend, BACKENDS)
+    model, backend = settings.model or "bpfnet", None if settings.backend == "cpu" else settings.backend
     if gpu and (report.is_dir() or not report.parent.is_dir()):
         raise PalmEdgeError(f"cannot write the report to {report}; name a file in a folder that exists")
-    checks = []
-    for check in examine(model):
-        checks.append(check)
-        _show(check.state, check.topic, check.detail)
-    healthy = all(check.state != PROBLEM for check in checks)
+    topics = machine_topics(model)
+    names_a_door = settings != Settings(model=settings.model, backend=settings.backend)
+    checks, healthy = [], True
+    for check in examine(topics | (door_topics(settings) if names_a_door else {})):
+        show_check(check.state, check.topic, check.detail)
+        healthy &= check.state != PROBLEM
+        if check.topic in topics:  # The door's own hosts and groups stay out of the report.
+            checks.append(check)
     if gpu:
         engines = _try_engines(model, backend)
         healthy &= not any(engine["error"] for engine in engines)
@@ -47,7 +57,7 @@ def doctor(
             {"checks": checks, "engines": engines, "roi_align": kernels}, indent=1, default=asdict
         )
         report.write_text(text.replace(f"{Path.home()}/", "~/") + "\n")
-        print(f"Wrote {report}. It holds no image, template or name: attach it to a bug report as it is.")
+        print(f"Wrote {report}. It holds no image, template or name: attach it to an issue as it is.")
     raise typer.Exit(0 if healthy else 1)
 
 
@@ -61,7 +71,7 @@ def _try_engines(model: str, backend: str | None) -> list[dict[str, Any]]:
         if not (found := usable_gpu(backend)):
             raise PalmEdgeError("there is no NVIDIA GPU to try; run `palm-edge doctor --gpu` on the device")
     except PalmEdgeError as error:
-        _show("problem", "Engines", str(error))
+        show_check("problem", "Engines", str(error))
         return [{"error": str(error)}]
     results = []
     for finding in survey(graphs, found[1], found[0]):
@@ -69,13 +79,13 @@ def _try_engines(model: str, backend: str | None) -> list[dict[str, Any]]:
         name = f"{finding.graph} {finding.precision} {'plugin' if finding.plugin else 'standard'}"
         if trial := finding.trial:
             replay = "CUDA graph" if trial.cuda_graph else "no CUDA graph"
-            _show(
+            show_check(
                 "ok",
                 "Engines",
                 f"{name}: {trial.median_ms:.3f} ms a call, {replay}; on the GPU {trial.events}",
             )
         else:
-            _show("problem", "Engines", f"{name}: {finding.error}")
+            show_check("problem", "Engines", f"{name}: {finding.error}")
     return results
 
 
@@ -86,12 +96,5 @@ def _time_kernels(model: str) -> dict[str, Any]:
 
     kernels = time_roi_align(ModelFiles.find(model).graphs.values())
     for line in side_by_side(kernels):
-        _show("note", "ROIAlign", line)
+        show_check("note", "ROIAlign", line)
     return kernels
-
-
-def _show(state: str, topic: str, detail: str) -> None:
-    # A camera names itself, so its text must not be able to steer the terminal.
-    text = "".join(letter if letter.isprintable() else "?" for letter in detail)
-    colour = {"ok": "green", "note": "yellow", "problem": "red"}[state]
-    typer.echo(f"{typer.style(f'{state:7}', fg=colour)}  {topic:8}  {text}")

@@ -9,7 +9,8 @@ import cv2
 from ..cache import StoredEngine, cache_folder
 from ..files import digest, source_digest
 from ..graph.ranges import ranges_path
-from .runner import LIBRARY, CpuEngine
+from .library import import_onnxruntime
+from .runner import CpuEngine
 
 # A change to any of these can change an engine, so it makes the cached ones stale.
 SOURCES = ("cpu/roi_align.py", "cpu/int8.py", "graph/edit.py", "graph/roi_align.py")
@@ -19,7 +20,7 @@ def open_int8_engine(graph: Path) -> CpuEngine:
     fingerprint = {
         "graph": digest(graph.read_bytes()),
         "ranges": digest(ranges_path(graph).read_bytes()),
-        "library": f"{LIBRARY}, OpenCV {cv2.__version__}",
+        "library": f"ONNX Runtime {import_onnxruntime().__version__}, OpenCV {cv2.__version__}",
         "code": source_digest(SOURCES),
     }
     key = digest(repr([fingerprint, platform.machine()]).encode())[:16]

@@ -1,19 +1,12 @@
 """The CPU engine, on ONNX Runtime."""
 
 import json
-import os
 from pathlib import Path
-
-# Read when the library loads. A door reports to nobody.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-
-import onnxruntime
 
 from ..engine import Inputs, Tensors, one_line
 from ..errors import PalmEdgeError
+from .library import import_onnxruntime
 from .roi_align import CUTS_KEY, ImageCut
-
-LIBRARY = f"ONNX Runtime {onnxruntime.__version__}"
 
 
 class CpuEngine:
@@ -21,6 +14,7 @@ class CpuEngine:
 
     def __init__(self, graph: Path | bytes, precision: str = "fp32") -> None:
         self.precision = precision
+        onnxruntime = import_onnxruntime()
         options = onnxruntime.SessionOptions()
         # These graphs are too small to gain from more threads, and the cameras need the other cores.
         options.intra_op_num_threads = options.inter_op_num_threads = 1

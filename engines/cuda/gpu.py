@@ -12,7 +12,8 @@ JETSON_RELEASE = Path("/etc/nv_tegra_release")
 PCI_DEVICES = Path("/sys/bus/pci/devices")
 NVIDIA, DISPLAY_CLASS = "0x10de", "0x03"
 MAJOR, MINOR = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
-STUB_LIBRARY, NO_DEVICE = 34, 100
+STUB_LIBRARY, NO_DEVICE, NOT_SUPPORTED, UNKNOWN = 34, 100, 801, 999
+JOIN_GROUPS = "add this user to the groups video and render, and log in again"
 CURES = {
     STUB_LIBRARY: "take CUDA's `stubs` folder out of LD_LIBRARY_PATH",
     NO_DEVICE: "check CUDA_VISIBLE_DEVICES, and that this user is in the video and render groups",
@@ -55,6 +56,9 @@ def find_gpu() -> Gpu | None:
         return None
     if status:
         cure = CURES.get(status, "reboot if the driver was just updated, or else reinstall it")
+        # That is how a Jetson's driver says that it may not open its device nodes.
+        if status in (NOT_SUPPORTED, UNKNOWN) and JETSON_RELEASE.exists():
+            cure = JOIN_GROUPS
         raise PalmEdgeError(f"the NVIDIA driver does not start (CUDA error {status}); {cure}")
     cuda = f"{version.value // 1000}.{version.value % 1000 // 10}"
     return Gpu(name.value.decode(errors="replace"), f"sm{major.value}{minor.value}", cuda)

@@ -1,12 +1,15 @@
 """Gets a checked engine for this GPU: from the cache, from beside the graph, or by building it."""
 
 import logging
+import re
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from ..cache import StoredEngine, cache_folder, sole_builder
+from ..cpu.library import import_onnxruntime
 from ..cuda.gpu import Gpu
 from ..errors import PalmEdgeError
 from ..files import digest, write_atomically
@@ -21,6 +24,9 @@ from .trial import try_engine
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
+
+REFUSAL_LASTS_S = 24 * 3600  # Its cause may have passed, in a way that no message shows.
+OUT_OF_MEMORY = re.compile(r"out.?of.?memory|insufficient.*memory|bad_alloc|MemoryError|NvMapMemAlloc", re.I)
 
 
 class RefusedError(PalmEdgeError):
@@ -84,6 +90,7 @@ def install(spec: EngineSpec, gpu: Gpu, afresh: bool = False) -> StoredEngine:
         return stored
     # What the user can cure is found out before the build, and is not held against the engine.
     load_probes(spec.graph)
+    import_onnxruntime()
     if spec.plugin:
         try:
             compile_kernel(gpu.architecture)
@@ -92,20 +99,27 @@ def install(spec: EngineSpec, gpu: Gpu, afresh: bool = False) -> StoredEngine:
     with sole_builder(path.name):
         if stored := ready():
             return stored
-        if refusal.exists() and not afresh:
+        if refusal.exists() and not afresh and abs(time.time() - refusal.stat().st_mtime) < REFUSAL_LASTS_S:
             raise RefusedError(f"{refusal.read_text()} (an earlier result: `export-engine` tries again)")
         for source in (path, exported_path(spec.graph, spec.precision)):
             if stored := fitting(source):
                 try:
                     return admit(stored)
                 except PalmEdgeError as error:
+                    if _is_passing(error):
+                        raise
                     log.warning("Not using %s: %s", source, error)
         path.unlink(missing_ok=True)
         log.info("Building the %s for %s. This happens once.", spec, gpu.name)
         try:
             return admit(build_engine(spec, gpu))
-        except StoppedError:
-            raise
         except PalmEdgeError as error:
+            if _is_passing(error):
+                raise
             write_atomically(refusal, str(error).encode())
             raise RefusedError(error) from error
+
+
+def _is_passing(error: PalmEdgeError) -> bool:
+    """True if the engine is not to blame, so that the next start should try it again."""
+    return isinstance(error, StoppedError) or bool(OUT_OF_MEMORY.search(str(error)))

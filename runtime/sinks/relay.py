@@ -9,10 +9,12 @@ from pathlib import Path
 import gpiod
 from gpiod.line import Direction, Value
 
+from ...engines.cuda.gpu import JETSON_RELEASE
 from ...engines.errors import PalmEdgeError
 from ..events import Event
 from ..settings import MAX_PULSE_MS
 from .base import Sink
+from .pinmux import is_tristated
 
 STUCK_S = 1.0
 
@@ -34,7 +36,11 @@ class Relay(Sink):
         self._off_at = math.inf
         off = gpiod.LineSettings(Direction.OUTPUT, active_low=active_low, output_value=Value.INACTIVE)
         device = Path("/dev", f"gpiochip{chip}" if chip.isdecimal() else chip)
+        self.doubt: str | None = None
+        """Why the pin might not follow the line, if that could not be ruled out."""
         with self._explained():
+            if JETSON_RELEASE.exists():
+                self._check_pinmux(device)
             self._request = gpiod.request_lines(str(device), consumer="palm-edge", config={self._line: off})
 
     @property
@@ -62,6 +68,17 @@ class Relay(Sink):
             self.tick()
         finally:
             self._request.release()
+
+    def _check_pinmux(self, device: Path) -> None:
+        with gpiod.Chip(str(device)) as chip:
+            tristated = is_tristated(chip.get_line_info(self._line).name)
+        if tristated:
+            raise PalmEdgeError(
+                f"the pin of {self._name} is tristated, so it would never move; make it an output in the "
+                "pinmux, with a device tree overlay, and reboot"
+            )
+        if tristated is None:
+            self.doubt = f"the pinmux of {self._name} cannot be read; `sudo palm-edge relay-off` checks it"
 
     def _set(self, value: Value) -> None:
         with self._explained():

@@ -4,18 +4,19 @@ FFmpeg hides the headers that tell these apart, and some servers accept only one
 request is made here, and a stream's bytes are piped on to FFmpeg.
 """
 
-import os
 import select
+import socket
 import ssl
+import string
 import threading
 import time
 import urllib.request
 from contextlib import suppress
 from http.client import HTTPException, HTTPResponse
 from pathlib import PurePosixPath
-from typing import cast
+from typing import Any, cast
 from urllib.error import HTTPError
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import cv2
 import numpy as np
@@ -44,6 +45,7 @@ class HttpSource:
         except ValueError:
             raise PalmEdgeError(f"{without_secrets(url)} is not a usable address; check it") from None
         self._target = self._parts._replace(netloc=self._parts.netloc.rpartition("@")[2]).geturl()
+        self._target = quote(self._target, safe=string.punctuation, errors="surrogateescape")
         self._opener = self._new_opener()
         answer = self.request(OPEN_TIMEOUT_S)
         self._pending: tuple[HTTPResponse, bytes] | None = answer
@@ -128,15 +130,18 @@ class Snapshots(Capture):
 
 class PipedStream(OpenCvCapture):
     def __init__(self, response: HTTPResponse, start: bytes, url: str) -> None:
-        self._pipe, inlet = os.pipe()
+        self._outlet, inlet = socket.socketpair()
+        inlet.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, CHUNK_BYTES)
+        # A stall is the pump's to notice. http.client has no public way to shorten the timeout.
+        cast(Any, response.fp).raw._sock.settimeout(STALL_S)
         self._drained_at = time.monotonic()
         # FFmpeg knows MJPEG by its first boundary, before which some cameras send an empty line.
         arguments = response, start.lstrip(b"\r\n"), inlet
         threading.Thread(target=self._pump, args=arguments, name="http", daemon=True).start()
         try:
-            video = open_with_ffmpeg(f"pipe:{self._pipe}", url)
+            video = open_with_ffmpeg(f"pipe:{self._outlet.fileno()}", url, read_timeout_s=0)
         except BaseException:
-            os.close(self._pipe)
+            self._outlet.close()
             raise
         super().__init__(video, has_timestamps=start.startswith(TRANSPORT_STREAM_START))
 
@@ -146,17 +151,16 @@ class PipedStream(OpenCvCapture):
 
     def close(self) -> None:
         super().close()
-        os.close(self._pipe)
+        self._outlet.close()
 
-    def _pump(self, response: HTTPResponse, chunk: bytes, inlet: int) -> None:
-        """Ends, and so ends FFmpeg's input, when the server stalls or the pipe is closed."""
-        with suppress(*NETWORK_ERRORS), response, open(inlet, "wb") as pipe:
-            socket = select.poll()
-            socket.register(response, select.POLLIN)
+    def _pump(self, response: HTTPResponse, chunk: bytes, inlet: socket.socket) -> None:
+        """Ends when the server stalls or hangs up, or the capture is closed."""
+        with suppress(*NETWORK_ERRORS), response, inlet:
+            waiting = select.poll()
+            waiting.register(response, select.POLLIN)
             while True:
-                pipe.write(chunk)
-                pipe.flush()
-                if not socket.poll(0):
+                inlet.sendall(chunk)
+                if not waiting.poll(0):
                     self._drained_at = time.monotonic()
                 if not (chunk := response.read1(CHUNK_BYTES)):
                     return

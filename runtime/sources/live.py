@@ -100,7 +100,7 @@ class Live(Source):
         rgb, ir, idle = newest
         captured = min(frame.time - frame.delay_s for frame in (rgb, ir) if frame)
         pair = make_pair(rgb.image, ir.image if ir else None, arrived(*newest), idle=idle)
-        return replace(pair, delay_s=pair.time - captured)
+        return replace(pair, delay_s=pair.time - captured, skew_s=abs(rgb.time - (ir or rgb).time))
 
     def set_idle(self, idle: bool) -> None:
         if idle != self._idle:

@@ -5,19 +5,22 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...engines.errors import PalmEdgeError
 from ..settings import DEFAULT_SKEW_MS
 from .addresses import Kind, kind_of, without_secrets
 from .camera_thread import CameraThread
 from .capture import Capture, Controls, open_device
-from .http import HttpSource
 from .live import Live
 from .pair import SWAPPED, Mirrored, Recorded, Source
 from .stills import find_stills, read_stills
 from .streams import csi_pipeline, open_pipeline, open_stream
 from .v4l2 import find_camera, stable_path, what_to_type
 from .video import VIDEO_SUFFIXES, pair_videos
+
+if TYPE_CHECKING:
+    from .http import HttpSource
 
 SAME_CAMERA = "--camera and --ir name the same camera; `palm-edge cameras` lists them all"
 
@@ -41,7 +44,7 @@ def open_pairs(
         raise PalmEdgeError(SAME_CAMERA)
     with ExitStack() as unused:
         http = {
-            url: unused.enter_context(closing(HttpSource(url)))
+            url: unused.enter_context(closing(request(url)))
             for url in (camera, ir)
             if url and kind_of(url) is Kind.HTTP
         }
@@ -77,7 +80,13 @@ def open_pairs(
     return Mirrored(source, mirror, ir_mirror) if mirror or ir_mirror else source
 
 
-def sort_of(source: str, http: Mapping[str, HttpSource]) -> str:
+def request(url: str) -> "HttpSource":
+    from .http import HttpSource  # Other sources need not wait for urllib's import.
+
+    return HttpSource(url)
+
+
+def sort_of(source: str, http: Mapping[str, "HttpSource"]) -> str:
     kind, path = kind_of(source), Path(source)
     if kind is Kind.HTTP and http[source].is_recording:
         return "a video"
@@ -89,7 +98,7 @@ def sort_of(source: str, http: Mapping[str, HttpSource]) -> str:
 
 
 def connector(
-    source: str, controls: Controls | None, http: Mapping[str, HttpSource]
+    source: str, controls: Controls | None, http: Mapping[str, "HttpSource"]
 ) -> Callable[[], Capture]:
     """A function that opens the camera and sets it up, for the first time and after every loss."""
     kind, controls = kind_of(source), controls or Controls()

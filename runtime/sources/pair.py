@@ -33,6 +33,8 @@ class Pair:
     idle: bool = False
     delay_s: float = 0.0
     """How long before `time` the older frame was captured, as far as is known."""
+    skew_s: float = 0.0
+    """How far apart in time the two frames are."""
 
 
 def make_pair(

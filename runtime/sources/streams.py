@@ -15,14 +15,9 @@ WAITED_S = 0.005
 APPSINK = "videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1 sync=false"
 # For any other, FFmpeg may make timestamps up from a frame rate that it has guessed.
 TIMESTAMPED_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "srt")
-TIMEOUTS = (
-    cv2.CAP_PROP_OPEN_TIMEOUT_MSEC,
-    1000 * OPEN_TIMEOUT_S,
-    cv2.CAP_PROP_READ_TIMEOUT_MSEC,
-    1000 * STALL_S,
-)
+OPENCV_VERSION, OLDEST_OPENCV = tuple(map(int, cv2.__version__.split(".")[:2])), (4, 6)
 # Older releases have no decoder thread count, and refuse to open a pipeline that is given timeouts.
-BEFORE_4_7 = tuple(map(int, cv2.__version__.split(".")[:2])) < (4, 7)
+BEFORE_4_7 = OPENCV_VERSION < (4, 7)
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +27,11 @@ def open_stream(url: str) -> OpenCvCapture:
     return OpenCvCapture(open_with_ffmpeg(url, url), has_timestamps)
 
 
-def open_with_ffmpeg(source: str, url: str) -> cv2.VideoCapture:
-    """`url` is how the user named the source."""
+def open_with_ffmpeg(source: str, url: str, read_timeout_s: int = STALL_S) -> cv2.VideoCapture:
+    """`url` is how the user named the source. A timeout of 0 is none."""
     # Each further decoding thread would hold back one more frame.
     threads = () if BEFORE_4_7 else (cv2.CAP_PROP_N_THREADS, 1)
-    video = open_with_opencv(source, cv2.CAP_FFMPEG, *TIMEOUTS, *threads)
+    video = open_with_opencv(source, cv2.CAP_FFMPEG, *timeouts(read_timeout_s), *threads)
     return caught_up(video, without_secrets(url), "check its address and password")
 
 
@@ -47,8 +42,15 @@ def open_pipeline(pipeline: str) -> OpenCvCapture:
             "in a virtual environment made with --system-site-packages"
         )
     whole = pipeline if "appsink" in pipeline else f"{pipeline} ! {APPSINK}"
-    video = open_with_opencv(whole, cv2.CAP_GSTREAMER, *(() if BEFORE_4_7 else TIMEOUTS))
+    video = open_with_opencv(whole, cv2.CAP_GSTREAMER, *(() if BEFORE_4_7 else timeouts(STALL_S)))
     return OpenCvCapture(caught_up(video, without_secrets(whole), "try the pipeline in gst-launch-1.0"))
+
+
+def timeouts(read_s: int) -> tuple[int, ...]:
+    if OPENCV_VERSION < OLDEST_OPENCV:
+        raise PalmEdgeError(f"OpenCV {cv2.__version__} is too old to read streams; install 4.6 or later")
+    opening = cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 1000 * OPEN_TIMEOUT_S
+    return *opening, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 1000 * read_s
 
 
 def caught_up(video: cv2.VideoCapture, label: str, cure: str) -> cv2.VideoCapture:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -91,4 +92,5 @@ def pair_by_time(colour: Iterator[Frame], infrared: Iterator[Frame], skew_s: flo
                     continue  # A slower infrared video has simply nothing new yet.
                 partner = None
             marks_before = marks
-        yield make_pair(frame.image, partner.image if partner else None, frame.time)
+        pair = make_pair(frame.image, partner.image if partner else None, frame.time)
+        yield replace(pair, skew_s=abs((partner or frame).time - frame.time))

@@ -2,10 +2,13 @@
 
 import logging
 import os
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
+from ...engines.cuda.gpu import find_gpu
 from ...engines.errors import PalmEdgeError
+from ...engines.tensorrt.libraries import installed_backends
 from ..door import Door
 from ..matcher import Matcher
 from ..pair_reader import PairReader
@@ -17,8 +20,10 @@ from ..sinks.recording import Recording
 from ..sinks.watchdog import Watchdog
 from ..sources import Source
 from ..sources.addresses import Kind, kind_of
-from .outputs import add_page, open_access, open_door_sinks
+from .outputs import add_page, open_access, open_door_sinks, relay_guard
 from .parts import open_cameras, open_matcher
+
+BOOT_S = 90.0
 
 log = logging.getLogger(__name__)
 
@@ -47,11 +52,14 @@ def open_terminal(
         source = resources.enter_context(open_source(settings))
         if source.origin == "live" or settings.fire_sinks:
             require_veins_for_relay(settings)
+            if settings.relay:
+                resources.enter_context(relay_guard(settings))
         else:  # Only its server's answer tells that a URL is a recording.
             door_sinks.close()
             outputs = []
             note_sinks_left_off(settings)
         if matcher is None:
+            require_gpu_at_boot(settings)
             matcher = resources.enter_context(open_matcher(settings, create=settings.web))
         for notice in (*matcher.gallery.warnings(), *shut_out(matcher, source.has_ir)):
             log.warning("%s", notice)
@@ -90,6 +98,16 @@ def require_veins_for_relay(settings: Settings) -> None:
             "the relay needs veins, since a photo can pass for a print; "
             "add --ir, or accept that risk with --allow-print-only"
         )
+
+
+def require_gpu_at_boot(settings: Settings) -> None:
+    """A service that starts before its GPU ends, so that systemd starts it again, and not on the CPU."""
+    is_booting = "NOTIFY_SOCKET" in os.environ and time.clock_gettime(time.CLOCK_BOOTTIME) < BOOT_S
+    if is_booting and not settings.backend and installed_backends():
+        try:
+            find_gpu()
+        except PalmEdgeError as error:
+            raise PalmEdgeError(f"the GPU is not ready yet, so soon after boot: {error}") from None
 
 
 def note_sinks_left_off(settings: Settings) -> None:

@@ -1,8 +1,10 @@
 """Opens the page and the sinks that the settings ask for. Each library is imported only if it is."""
 
 import logging
+import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from platformdirs import user_config_path
@@ -15,17 +17,39 @@ if TYPE_CHECKING:
     from ..pipeline import Pipeline
     from ..sinks import Sink
     from ..sinks.network import NetworkSink
+    from ..sinks.relay import Relay
     from ..sources import Source
     from ..web.access import Access
 
 log = logging.getLogger(__name__)
 
 
-def open_relay(settings: Settings) -> "Sink":
+def open_relay(settings: Settings) -> "Relay":
     assert settings.relay
     with extra("relay"):
         from ..sinks.relay import Relay
     return Relay(settings.relay, settings.relay_ms, settings.relay_active_low, settings.allow_print_only)
+
+
+def relay_guard(settings: Settings) -> AbstractContextManager[None]:
+    """A process that outlives this one, and turns the relay off if this one is killed during a pulse."""
+    relay = f"Relay({settings.relay!r}, active_low={settings.relay_active_low})"
+    return run_if_killed(
+        [sys.executable, "-c", f"from palm_edge.runtime.sinks.relay import Relay; {relay}.close()"]
+    )
+
+
+@contextmanager
+def run_if_killed(command: list[str]) -> Iterator[None]:
+    waiting = ["/bin/sh", "-c", 'read -r _ || exec "$@"', "palm-edge-guard", *command]
+    with subprocess.Popen(
+        waiting, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True
+    ) as guard:
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                guard.communicate(b"\n")
 
 
 def open_network_sinks(settings: Settings) -> Iterator["NetworkSink"]:
@@ -44,7 +68,9 @@ def open_network_sinks(settings: Settings) -> Iterator["NetworkSink"]:
 def open_door_sinks(settings: Settings) -> Iterator["Sink"]:
     """The relay comes first: it is off before anything else can fail, and it hears of a match first."""
     if settings.relay:
-        yield open_relay(settings)
+        yield (relay := open_relay(settings))
+        if relay.doubt:
+            log.warning("%s", relay.doubt)
     yield from open_network_sinks(settings)
 
 

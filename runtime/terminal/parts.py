@@ -39,13 +39,19 @@ def load_rig(settings: Settings) -> RigCalibration | None:
     return RigCalibration.load(path) if settings.rig or path.exists() else None
 
 
+def open_recognizer(settings: Settings, gallery: Gallery | None = None) -> Recognizer:
+    """The model is the one that the settings name, or else the gallery's, or else the bundled one."""
+    cv2.setNumThreads(1)  # The images are small: a pool would only spin against the capture threads.
+    model = settings.model or (gallery.model() if gallery is not None else "bpfnet")
+    return Recognizer(model, precision=settings.precision, backend=settings.backend, rig=load_rig(settings))
+
+
 @contextmanager
 def open_matcher(settings: Settings, create: bool = False) -> Iterator[Matcher]:
     """The matcher holds the recogniser and the gallery."""
-    cv2.setNumThreads(1)  # The images are small: a pool would only spin against the capture threads.
-    rig = load_rig(settings)
-    with Gallery(settings.gallery, settings.key_file, create) as gallery:
-        model = settings.model or gallery.model()
-        with Recognizer(model, precision=settings.precision, backend=settings.backend, rig=rig) as recognizer:
-            groups = settings.group or ()
-            yield Matcher(recognizer, gallery, allow_print_only=settings.allow_print_only, groups=groups)
+    with (
+        Gallery(settings.gallery, settings.key_file, create) as gallery,
+        open_recognizer(settings, gallery) as recognizer,
+    ):
+        groups = settings.group or ()
+        yield Matcher(recognizer, gallery, allow_print_only=settings.allow_print_only, groups=groups)

@@ -1,17 +1,22 @@
 """The bundled models at each precision. After a retraining, these fail until `calibrate int8` is run."""
 
+import logging
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from gpu_support.machine import run_body
 
 from palm_edge.engines.cache import StoredEngine
 from palm_edge.engines.engine import PRECISIONS
 from palm_edge.engines.graph.edit import read_graph
+from palm_edge.engines.graph.ranges import Ranges
 from palm_edge.engines.graph.rules import broken_rules
 from palm_edge.engines.parity import load_probes
+from palm_edge.engines.tensorrt import builder
+from palm_edge.engines.tensorrt.spec import EngineSpec
 from palm_edge.runtime import Recognizer
 from palm_edge.runtime.model.files import BUNDLED, ModelFiles
 from palm_edge.runtime.simulated import SimulatedHand, SimulatedRig
@@ -35,8 +40,23 @@ def test_tensorrt_rtx_builds_every_precision(model, tmp_path):
             stored = StoredEngine.load(graph.with_suffix(f".{precision}.engine"))
             assert (stored.built_for, stored.checked_on) == (["sm86"], None)
             weight[-1] += len(stored.plan)
-    # An RTX plan keeps INT8 layers' weights as floats, so it is no smaller than an FP16 one.
-    assert weight[0] > weight[1] != weight[2], "a precision did not reach the engines"
+    assert weight[0] > weight[1], "FP16 did not reach the engines"
+
+
+def count_int8_convolutions(graph, precision, folder):
+    """An engine loads only on a GPU, so this reads the compiler's log of each convolution that it scales."""
+    logging.basicConfig(level=logging.DEBUG, filename=(log := folder / f"{precision}.log"))
+    builder._build(EngineSpec(graph, precision, "tensorrt-rtx"), None, ["sm86"], folder / "timings")
+    expected = len(Ranges.load(graph).layers) if precision == "int8" else 0
+    assert log.read_text().count("Converting conv weight scales") == expected
+
+
+def test_tensorrt_rtx_compiles_exactly_the_chosen_convolutions_in_int8(tmp_path):
+    pytest.importorskip("tensorrt_rtx")
+    graph = min(ModelFiles.find("bpfnet").graphs.values(), key=lambda path: path.stat().st_size)
+    assert Ranges.load(graph).layers
+    for precision in ("int8", "fp16"):
+        run_body(count_int8_convolutions, graph, precision, tmp_path)
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -4,6 +4,7 @@ Enums, the logger, the progress monitor and all plugin classes are the real ones
 goes wrong, and STAND_IN_BUILDS is a file that gets a line for each build.
 """
 
+import atexit
 import ctypes
 import importlib
 import os
@@ -157,6 +158,10 @@ class Builder(Checked):
             print("plugin" if network._fields else "standard", f"timings={len(config._timings)}", file=file)
         if faulty("killed"):
             os.kill(os.getpid(), 9)
+        if faulty("crash-at-exit"):
+            atexit.register(os.abort)
+        if faulty("memory"):
+            return trt.ILogger.log(self._logger, trt.ILogger.Severity.ERROR, "Cuda Runtime (out of memory)")
         if faulty("build"):
             return trt.ILogger.log(self._logger, trt.ILogger.Severity.ERROR, "no tactic fits\nin memory")
         return pickle.dumps((os.environ.get("STAND_IN_GPU"), network._graph, network._fields))
@@ -279,6 +284,11 @@ class IExecutionContext(Checked):
     def execute_async_v3(self, stream):
         handle = ctypes.c_void_p(stream)
         if faulty("execute") or (faulty("capture") and libcuda().stand_in_is_capturing(handle)):
+            return False
+        if faulty("plugin-raises") and self._plugins:
+            os.write(
+                2, b"[ERROR] Exception caught in enqueue(): TypeError: bad stream\n\nAt:\n  kernel.py(70)\n"
+            )
             return False
         libcuda().cuLaunchHostFunc(handle, self._first, None)
         for plugin, _, arrays, descs in self._plugins:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -127,6 +128,7 @@ def load_twice(graph):
     ("fault", "words", "builds"),
     [
         ("plugin-aborts", "crashed: Aborted (terminate called", 1),
+        ("plugin-raises", "TypeError: bad stream", 2),
         ("plugin-wrong", "fails the parity gate", 2),
     ],
 )
@@ -157,6 +159,68 @@ def test_a_build_that_was_killed_is_not_held_against_the_engine(machine, toy):
     device = machine()
     device.run(expect, toy, "was stopped", {"backend": "tensorrt"}, STAND_IN_FAULTS="killed")
     assert not list(device.cache.glob("*.refused"))
+
+
+def test_running_out_of_memory_once_is_not_held_against_the_engine(machine, toy):
+    device = machine()
+    assert "out of memory" in device.run(expect, toy, "cpu fp32", STAND_IN_FAULTS="memory")
+    assert not list(device.cache.glob("*.refused"))
+
+
+def test_a_crash_at_exit_does_not_undo_a_good_build(machine, toy):
+    machine().run(expect, toy, "tensorrt fp16 plugin", STAND_IN_FAULTS="crash-at-exit")
+
+
+def fail_then_wait_a_day(graph, cache):
+    options = {"precision": "fp32", "backend": "tensorrt-rtx"}
+    expect(graph, "cannot build", options)
+    del os.environ["STAND_IN_FAULTS"]
+    expect(graph, "an earlier result", options)
+    (refusal,) = cache.glob("*.refused")
+    os.utime(refusal, (0, refusal.stat().st_mtime - 25 * 3600))
+    expect(graph, "tensorrt-rtx fp32", options)
+
+
+def test_a_failed_build_is_tried_again_after_a_day(machine, toy):
+    device = machine("rtx")
+    device.run(fail_then_wait_a_day, toy, device.cache, STAND_IN_FAULTS="build")
+
+
+def test_onnx_runtime_that_would_abort_is_not_imported_and_the_cure_is_given(tmp_path):
+    (tmp_path / "onnxruntime.py").write_text("import os; os.abort()")
+    (tmp_path / "online").write_text("0-3\n")
+    (tmp_path / "present").write_text("0-11\n")
+    program = (
+        "import pathlib, platform; platform.machine = lambda: 'aarch64';"
+        "from palm_edge.engines.cpu import library; library.CPUS = pathlib.Path();"
+        "import palm_edge.engines.tensorrt.install, palm_edge.cli.main as main; main.palm_edge()"
+    )
+    command = [sys.executable, "-c", program, "doctor"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1 and "power mode with every core on" in done.stdout, done.stderr
+
+
+def start_with_cores_offline(graph):
+    from palm_edge.engines import load
+    from palm_edge.engines.tensorrt import install
+
+    expect(graph, "tensorrt-rtx fp16")
+    load.import_onnxruntime = install.import_onnxruntime = install.try_engine = os.abort
+    load_engine(graph).close()
+
+
+def test_a_checked_engine_starts_without_the_cpu_reference(machine, toy):
+    machine("rtx").run(start_with_cores_offline, toy)
+
+
+def lack_the_render_group(graph):
+    gpu.JETSON_RELEASE = graph
+    driver.fail("cuInit", 801)
+    expect(graph, "groups video and render", {"backend": "tensorrt"})
+
+
+def test_error_801_on_a_jetson_names_the_groups(machine, toy):
+    machine().run(lack_the_render_group, toy)
 
 
 def meet_obstacles(graph):

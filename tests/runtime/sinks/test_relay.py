@@ -2,10 +2,12 @@
 
 import socket
 import threading
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
+from types import SimpleNamespace
 
+import gpiod
 import pytest
 from door_scene import door
 from output_support import event
@@ -13,7 +15,7 @@ from terminal_stand_ins import FIRST, STRANGER, until
 
 from palm_edge.engines.errors import PalmEdgeError
 from palm_edge.runtime.pipeline import health
-from palm_edge.runtime.sinks import relay, watchdog
+from palm_edge.runtime.sinks import pinmux, relay, watchdog
 from palm_edge.runtime.sinks.relay import Relay
 
 LONG_MS = 30_000
@@ -117,3 +119,21 @@ def test_a_match_from_before_a_pause_or_a_clock_change_gives_no_pulse(line, seco
     dated = (datetime.now(timezone.utc) + timedelta(seconds=seconds)).isoformat()
     Relay("0:1").emit(replace(event(), time=dated))
     assert line.levels == [0]
+
+
+@pytest.mark.parametrize("tristate", [0, 1, None])
+def test_on_a_jetson_a_pin_that_cannot_move_is_refused(line, tmp_path, monkeypatch, tristate):
+    chip = SimpleNamespace(get_line_info=lambda line: SimpleNamespace(name="PAC.06"))
+    monkeypatch.setattr(gpiod, "Chip", lambda path: nullcontext(chip))
+    monkeypatch.setattr(relay, "JETSON_RELEASE", tmp_path)
+    monkeypatch.setattr(pinmux, "PIN_CONTROLLERS", tmp_path)
+    if tristate is not None:  # Only root can read it.
+        pads = (("soc_gpio58_pac5", 1 - tristate), ("soc_gpio59_pac6", tristate))
+        table = "".join(f"161 ({pad}): \n\tpull=2\n\ttristate={state}\n" for pad, state in pads)
+        (tmp_path / "2430000.pinmux").mkdir()
+        (tmp_path / "2430000.pinmux" / "pinconf-groups").write_text(table)
+    if tristate:
+        with pytest.raises(PalmEdgeError, match="pinmux"):
+            Relay("0:144")
+    else:
+        assert bool(Relay("0:144").doubt) == (tristate is None)

@@ -30,6 +30,8 @@ def machine(tmp_path, monkeypatch):
     def plug(index, name, socket, formats):
         for offset, able in enumerate((CAPTURE, METADATA)):
             (node := tmp_path / f"video{index + offset}").touch()
+            for stale in (link for link in tmp_path.glob("v4l/*/*") if link.resolve() == node):
+                stale.unlink()
             machine.nodes[node] = name, socket, able, formats
             for kind, label in (("by-id", name), ("by-path", socket)):
                 link = tmp_path / "v4l" / kind / f"{label}-video-index{offset}"

@@ -1,5 +1,6 @@
 """Against real HTTP servers on loopback."""
 
+import threading
 import time
 from http.server import BaseHTTPRequestHandler
 from itertools import islice
@@ -7,6 +8,7 @@ from itertools import islice
 import numpy as np
 import pytest
 from camera_servers import ffmpeg, file_server, http_camera, http_server, needs_ffmpeg
+from terminal_stand_ins import until
 
 from palm_edge.engines.errors import PalmEdgeError
 from palm_edge.runtime.sources import open_pairs
@@ -76,3 +78,17 @@ def test_without_timestamps_every_frame_after_a_pause_may_be_from_its_start():
 
 def test_a_reader_that_falls_behind_bit_by_bit_is_noticed():
     assert delays((100 + index / 2, None, 100) for index in range(4)) == [0, 0.5, 1, 1.5]
+
+
+def test_a_stream_that_stalls_is_reopened(caplog):
+    stalled = threading.Event()
+
+    def scene():
+        if stalled.is_set():
+            stalled.clear()
+            time.sleep(30)
+        return noise()
+
+    with http_camera(scene, fps=30) as url, open_pairs(f"{url}/stream"):
+        stalled.set()
+        until(lambda: "is back" in caplog.text, 9)

@@ -1,23 +1,30 @@
-"""Looks this machine over. Every problem comes with its cure."""
+"""Checks this machine. Every problem comes with its cure."""
 
+import grp
 import importlib.metadata
+import os
 import platform
-from collections.abc import Callable, Iterator
+import subprocess
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ..engines.cache import StoredEngine, cache_folder, writable_cache
-from ..engines.cuda.device import open_device
-from ..engines.cuda.gpu import JETSON_RELEASE, find_gpu
-from ..engines.engine import one_line
-from ..engines.errors import PalmEdgeError
-from ..engines.graph.ranges import Ranges
-from ..engines.load import load_engine, usable_gpu
-from ..engines.parity import load_probes
-from ..engines.tensorrt.kernel import compile_kernel
-from ..engines.tensorrt.libraries import RTX, TENSORRT, import_tensorrt, installed_backends
-from .model.files import ModelFiles
-from .sources import v4l2
+import cv2
+
+from ...engines.cache import StoredEngine, cache_folder, writable_cache
+from ...engines.cpu.library import has_offline_cores
+from ...engines.cuda.device import open_device
+from ...engines.cuda.gpu import JETSON_RELEASE, JOIN_GROUPS, find_gpu
+from ...engines.engine import one_line
+from ...engines.errors import PalmEdgeError
+from ...engines.graph.ranges import Ranges
+from ...engines.load import load_engine, usable_gpu
+from ...engines.parity import load_probes
+from ...engines.tensorrt.kernel import compile_kernel
+from ...engines.tensorrt.libraries import RTX, TENSORRT, import_tensorrt, installed_backends
+from ..model.files import ModelFiles
+from ..sources import v4l2
+from ..sources.streams import OLDEST_OPENCV, OPENCV_VERSION
 
 OK, NOTE, PROBLEM = "ok", "note", "problem"
 PACKAGES = ("palm-edge", "numpy", "onnx", "onnxruntime", "cuda-bindings", "pycuda", "torch")
@@ -32,9 +39,10 @@ class Check:
     detail: str
 
 
-def examine(model: str) -> Iterator[Check]:
-    topics: dict[str, Callable[[], Lines]] = {
+def machine_topics(model: str) -> dict[str, Callable[[], Lines]]:
+    return {
         "Versions": _versions,
+        "Board": _board,
         "GPU": _gpu,
         "TensorRT": _tensorrt,
         "OpenCV": _opencv,
@@ -42,6 +50,9 @@ def examine(model: str) -> Iterator[Check]:
         "Model": lambda: _model(model),
         "Cache": _cache,
     }
+
+
+def examine(topics: Mapping[str, Callable[[], Lines]]) -> Iterator[Check]:
     for topic, look in topics.items():
         try:
             for state, detail in look():
@@ -57,8 +68,24 @@ def _versions() -> Lines:
             found.append(f"{package} {importlib.metadata.version(package)}")
     yield OK, ", ".join(found)
     yield OK, platform.platform()
-    if JETSON_RELEASE.exists():
-        yield OK, "Jetson Linux " + JETSON_RELEASE.read_text().partition("\n")[0].lstrip("# ")
+
+
+def _board() -> Lines:
+    if has_offline_cores():
+        yield NOTE, "some cores are offline; on Arm, ONNX Runtime may need them all to check an engine"
+    if not JETSON_RELEASE.exists():
+        return
+    yield OK, "Jetson Linux " + JETSON_RELEASE.read_text().partition("\n")[0].lstrip("# ")
+    with suppress(OSError, subprocess.SubprocessError):
+        answer = subprocess.run(["nvpmodel", "-q"], capture_output=True, text=True, timeout=5).stdout
+        yield from ((OK, line) for line in answer.splitlines() if "Power Mode" in line)
+    lacking = [
+        group.gr_name
+        for group in grp.getgrall()
+        if group.gr_name in ("video", "render") and group.gr_gid not in (os.getegid(), *os.getgroups())
+    ]
+    if lacking and os.geteuid():
+        yield PROBLEM, f"this user is not in {' or '.join(lacking)}; {JOIN_GROUPS}"
 
 
 def _gpu() -> Lines:
@@ -83,15 +110,17 @@ def _tensorrt() -> Lines:
 
 
 def _opencv() -> Lines:
-    import cv2
-
     registry = cv2.videoio_registry
     names = sorted(
         {registry.getBackendName(api) for api in registry.getBackends() if registry.hasBackend(api)}
     )
     yield OK, f"{cv2.__version__} with {', '.join(names)}"
-    if "FFMPEG" not in names and "GSTREAMER" not in names:
-        yield PROBLEM, "it reads no video files or streams; install opencv-python-headless"
+    if OPENCV_VERSION < OLDEST_OPENCV:
+        yield PROBLEM, "it is too old to read streams; install OpenCV 4.6 or later"
+    elif "FFMPEG" not in names:
+        yield PROBLEM, "it has no FFmpeg, so it reads no video files or streams; install a build that has"
+    elif "GSTREAMER" in names and OPENCV_VERSION < (4, 7):
+        yield NOTE, "a GStreamer pipeline that stalls is reported, but reopened only by OpenCV 4.7 and later"
     elif "GSTREAMER" not in names and JETSON_RELEASE.exists():
         yield (
             PROBLEM,
@@ -112,9 +141,12 @@ def _cameras() -> Lines:
         except OSError as error:
             yield NOTE, f"{node} does not answer ({error.strerror})"
         else:
-            if device.formats:
+            if device.is_usable:
                 kind = "infrared" if device.looks_infrared else "colour"
-                yield OK, f"{node}: {device.name}, {kind}, {' '.join(device.formats)}"
+                yield (
+                    OK,
+                    f"{v4l2.source_of(device)}: {device.name}, {kind}, {' '.join(device.formats)}",
+                )
 
 
 def _model(model: str) -> Lines:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..engines.errors import PalmEdgeError
-from .gallery.files import draft_of
+from ..engines.files import draft_of
 
 MAX_LENGTH = 1024
 

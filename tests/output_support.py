@@ -7,25 +7,23 @@ import signal
 import socket
 import ssl
 import subprocess
-import sys
 import threading
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPSConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import gpiod
 import pytest
 import trustme
+from camera_servers import PROGRAM
 from paho.mqtt.client import CallbackAPIVersion, Client
 from selenium import webdriver
 from terminal_stand_ins import until
 
 from palm_edge.runtime.events import Decision, Event
 
-PROGRAM = Path(sys.executable).with_name("palm-edge")
 MOSQUITTO = shutil.which("mosquitto") or shutil.which("/usr/sbin/mosquitto")
 needs_mosquitto = pytest.mark.skipif(not MOSQUITTO, reason="needs Mosquitto, which .ci/packages installs")
 needs_chromium = pytest.mark.skipif(

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from platformdirs import user_config_path
 
 from ...engines.errors import PalmEdgeError
-from .files import draft_of
+from ...engines.files import draft_of
 
 NONCE_BYTES = 12
 

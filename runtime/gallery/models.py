@@ -8,9 +8,8 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from ...engines.errors import PalmEdgeError
-from ...engines.files import digest
+from ...engines.files import digest, draft_of
 from ..model.files import BUNDLED, ModelFiles
-from .files import draft_of
 from .index import Index
 from .records import Head, ModelSnapshot, Palm, Person
 from .storage.store import RecordStore

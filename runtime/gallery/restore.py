@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...engines.errors import PalmEdgeError
+from ...engines.files import draft_of
 from . import models
 from .edit import Edit
 from .errors import DamagedError
-from .files import draft_of
 from .gallery import Gallery
 from .index import Index
 from .key import Key

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...engines.errors import PalmEdgeError
+from ...engines.files import draft_of
 from .edit import Edit
 from .errors import DamagedError
-from .files import draft_of
 from .gallery import Gallery
 from .index import Index
 from .storage.database import Database, File, open_database

@@ -7,7 +7,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -15,12 +14,12 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
+from camera_servers import PROGRAM, started
 from terminal_stand_ins import until
 
 from palm_edge.runtime import Settings
 from palm_edge.runtime.simulated import SimulatedHand, SimulatedRig
 
-PROGRAM = Path(sys.executable).with_name("palm-edge")
 RIG = SimulatedRig(640, 480)
 ONE, TWO = "simulated-1", "\u6a21\u62df [red]2 \u05d9\u05d3"
 
@@ -246,15 +245,6 @@ def test_the_demo_fails_when_its_outcome_is_wrong(monkeypatch):
     monkeypatch.setattr(demo, "VISITORS", (4,))
     monkeypatch.setattr(Matcher, "identify", lambda *_, **__: Verdict("simulated-1", 1.0))
     assert not demo.demonstrate(Settings())
-
-
-@contextmanager
-def started(*command, **settings):
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, **settings) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGHUP])

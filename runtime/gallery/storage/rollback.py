@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ....engines.errors import PalmEdgeError
-from ..files import draft_of
+from ....engines.files import draft_of
 from ..records import Head
 from .database import LOCK_WAIT_S, Database
 

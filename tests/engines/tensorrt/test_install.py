@@ -50,7 +50,7 @@ def test_two_processes_build_once_and_later_ones_not_at_all(machine, toy):
     device.run(expect, toy, "tensorrt fp16 plugin", STAND_IN_DRIVER="13010")
     assert StoredEngine.load(path).checked_on == "Stand-in (sm86, CUDA 13.1)"
     assert len(device.builds) == 1
-    assert not list(device.cache.glob("*.partial"))
+    assert not list(device.cache.glob(".draft-*"))
 
 
 def spoil_the_cache(graph, cache):

@@ -24,7 +24,7 @@ from palm_edge.engines.profiling.kernel_timing import (
     LAUNCHES,
     plugin_sampler,
     side_by_side,
-    time_cuts,
+    time_cases,
     time_kernels,
 )
 from palm_edge.engines.profiling.roi_align_cases import find_cases
@@ -260,10 +260,10 @@ def test_the_gate_does_not_depend_on_timing(machine, toy):
 def time_the_kernel(graph):
     (cut,) = find_cases([graph, graph])
     sampler = partial(plugin_sampler, find_gpu().architecture)
-    assert time_cuts(sampler, [cut]) == {"8x20x24 to 8x8, 4 per bin": 2000}
+    assert time_cases(sampler, [cut]) == {"8x20x24 to 8x8, 4 per bin": 2000}
     cut.examples[-1].boxes[0, 0] += 1
     with pytest.raises(PalmEdgeError, match="the kernel is off by"):
-        time_cuts(sampler, [cut])
+        time_cases(sampler, [cut])
     driver.assert_all_released()
 
     results = time_kernels([graph], find_gpu(), {"crashing": divmod, "twin": sampler})
@@ -282,13 +282,13 @@ def time_pytorch(graph):
     from gpu_support import stand_in_torch_cuda
 
     captured, (cut,) = stand_in_torch_cuda.install(), find_cases([graph])
-    assert time_cuts(grid_sample, [cut]) == {str(cut): 10_000 / LAUNCHES}
+    assert time_cases(grid_sample, [cut]) == {str(cut): 10_000 / LAUNCHES}
     assert len(captured) == LAUNCHES
     for example, sampled in zip(cut.examples, captured, strict=False):
         np.testing.assert_allclose(sampled.mean(2).ravel(), example.pooled.ravel(), atol=1e-4)
     sys.modules["torch"] = None
     with pytest.raises(PalmEdgeError, match="PyTorch is not installed"):
-        time_cuts(grid_sample, [cut])
+        time_cases(grid_sample, [cut])
     driver.assert_all_released()
 
 

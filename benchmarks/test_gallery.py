@@ -9,12 +9,16 @@ import pytest
 from gallery_support import MODEL, CodeRecognizer, model_folder, samples
 
 from palm_edge.runtime.gallery import Gallery
+from palm_edge.runtime.gallery.audit import AuditEntry, AuditQuery
 from palm_edge.runtime.gallery.edit import PEOPLE_PER_PAGE
 from palm_edge.runtime.gallery.index import Index
 from palm_edge.runtime.gallery.records import Head, Page, Palm, Person
+from palm_edge.runtime.gallery.rules.schedule import Schedule
 from palm_edge.runtime.gallery.storage.reader import COARSEST_STAMP_S
 from palm_edge.runtime.matcher import Matcher
+from palm_edge.runtime.matcher.admission import refusal
 from palm_edge.runtime.matcher.search import SHORTLIST_PALMS
+from palm_edge.runtime.matcher.verdict import Match
 from palm_edge.runtime.recognition.template import DESCRIPTOR_SIZE, Template
 
 SITE_PALMS = 10_000
@@ -93,3 +97,41 @@ def test_enrol_and_remove(benchmark, site, tmp_path):
             gallery.remove("simulated-new")
 
         benchmark(enrol_and_remove)
+
+
+@pytest.mark.benchmark(group="rules")
+def test_rules_among_100000_people(benchmark, tmp_path, report):
+    """The dearest case: dates, hours and a holiday. Only the index's size is made up."""
+    with Gallery(tmp_path / "gallery.db", create=True) as gallery:
+        with gallery.edit() as edit:
+            edit.add("simulated-1", samples(1), ["lab"])
+            person = edit.set_details("simulated-1", valid_from="2020-01-01", valid_until="2099-01-01")
+            edit.set_schedule("lab", Schedule(holidays=("2020-01-01",)))
+        index = Index(gallery.head(), random_index(np.random.default_rng(0), 100_000).pages)
+        match = Match(person, person.palm_records[0], samples(1)[0], 1.0, 1e-9)
+        assert benchmark(refusal, match, gallery, index, frozenset(["lab"]), False) is None
+    assert report("rules, ms", benchmark.stats["median"] * 1e3) < 0.05
+
+
+@pytest.mark.benchmark(group="audit log of a million")
+def test_audit_queries(benchmark, tmp_path, report):
+    """A year at three doors. It asks for one day, one person's year, and one door's latest refusals."""
+    rng, now, day = np.random.default_rng(0), time.time(), 86400
+    with Gallery(tmp_path / "gallery.db", create=True) as gallery:
+        for age in np.linspace(360 * day, 0, 1000):
+            people = rng.integers(300, size=1000).tolist()
+            entries = [
+                AuditEntry(now - age, "match" if n % 9 else "no_match", f"{n:016}", terminal=f"door-{n % 3}")
+                for n in people
+            ]
+            gallery.history.append(entries, 0)
+        queries = (
+            (None, AuditQuery(now - 101 * day, now - 100 * day)),
+            (None, AuditQuery(person=f"{7:016}")),
+            (100, AuditQuery(terminal="door-0", event="no_match")),
+        )
+        assert all(benchmark(lambda: [gallery.audit_log(*query) for query in queries]))
+        started = time.perf_counter()
+        assert not gallery.audit_log(100, AuditQuery(terminal="door-1", event="no_match"))
+        assert report("a query that finds nothing, s", time.perf_counter() - started) < 1
+    assert report("three queries, s", benchmark.stats["median"]) < 1

@@ -31,13 +31,13 @@ def enroll_person(settings: Settings, name: str, add_palm: bool) -> int:
             require_corresponding_names(Path(settings.camera), Path(settings.ir))
         with open_matcher(settings, create=not add_palm) as matcher:
             known = matcher.gallery.index().find(name)
-            check_name(name, known, add_palm)  # Before anyone holds up a hand.
+            check_name(name, known, add_palm, settings.group or ())  # Before anyone holds up a hand.
             try:
                 palms = capture(settings, matcher, source)
             except NoUsablePalmError as error:
                 log.error("error: %s", printable(error))
                 return EXIT_NO_PALM
-            person = store(matcher, known.id if known else name, palms, settings.group or (), add_palm)
+            person = store(matcher, known.id if known else name, palms, settings.group or (), bool(known))
     if add_palm and not set(settings.group or ()) <= set(person.groups):
         log.warning("--add-palm changes no group; `palm-edge gallery groups` does")
     if len(palms) < 1 + settings.both_hands:
@@ -63,9 +63,10 @@ def enroll_folder(settings: Settings, folder: Path, include_removed: bool) -> in
             try:
                 name = clean_name(files.name)
                 files.require_one_entry()
-                if index.named_like(name):
+                alike = index.named_like(name)
+                if any(person.palms for person in alike):
                     print(f"Skipped {name}: already enrolled")
-                elif revocations.removed_under(name) and not include_removed:
+                elif revocations.removed_under(name) and not (alike or include_removed):
                     print(f"Skipped {name}: was removed; --include-removed enrols them again")
                     removed += 1
                 else:

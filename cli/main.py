@@ -18,9 +18,11 @@ app = typer.Typer(
 )
 calibrate = typer.Typer(help="Fit the rig, the thresholds or INT8 ranges to your site.")
 app.add_typer(calibrate, name="calibrate", no_args_is_help=True)
+gallery = typer.Typer(help="Look after the enrolled people, their hours and history, and the backups.")
+app.add_typer(gallery, name="gallery", no_args_is_help=True)
 for found in pkgutil.walk_packages(commands.__path__, f"{commands.__name__}."):
     if not found.ispkg:
-        group = calibrate if ".calibrate." in found.name else app
+        group = {"calibrate": calibrate, "gallery": gallery}.get(found.name.split(".")[-2], app)
         group.add_typer(importlib.import_module(found.name).app)
 
 

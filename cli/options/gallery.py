@@ -1,9 +1,27 @@
-"""The options of every command that opens a gallery."""
+"""What the `gallery` commands share."""
 
-from pathlib import Path
-from typing import Annotated
+import logging
+from typing import TYPE_CHECKING, Annotated
 
-from .settings import option
+import typer
 
-GalleryOption = Annotated[str | None, option("gallery")]
-KeyFileOption = Annotated[Path | None, option("key_file")]
+from ...runtime.settings import Settings
+from .settings import with_settings
+
+if TYPE_CHECKING:
+    from ...runtime.gallery import Gallery
+
+with_gallery = with_settings("gallery", "key_file")
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="A person's name or id.")]
+
+
+def open_gallery(settings: Settings, create: bool = False, allow_backup: bool = False) -> "Gallery":
+    from ...runtime.gallery import Gallery
+
+    return Gallery(settings.gallery, settings.key_file, create, allow_backup=allow_backup)
+
+
+def log_warnings(gallery: "Gallery") -> None:
+    for warning in gallery.warnings():
+        logging.getLogger(__name__).warning("%s", warning)

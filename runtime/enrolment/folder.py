@@ -53,7 +53,7 @@ class PersonFiles:
         self.require_one_entry()
         (entry,) = self.entries
         sets = [[entry]] if isinstance(entry, Still) else list(map(_stills_in, self._places(entry)))
-        _require_pairs([still for stills in sets for still in stills])
+        require_pairs([still for stills in sets for still in stills])
         return sets
 
     def _places(self, folder: Path) -> list[Path]:
@@ -118,7 +118,7 @@ def _stills_in(folder: Path) -> list[Still]:
     raise PalmEdgeError(f"{folder} holds no photos; put JPEG or PNG files directly in it")
 
 
-def _require_pairs(stills: list[Still]) -> None:
+def require_pairs(stills: list[Still]) -> None:
     """Infrared photos that pair with nothing must not enrol the print alone."""
     for still in stills:
         if still.rgb.stem.casefold().endswith(IR_SUFFIX):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from ..recognition.template import Template
 from . import models
 from .errors import NotEnrolledError
 from .index import Index, choose_person
-from .names import clean_groups, clean_name, name_key
+from .names import clean_card, clean_groups, clean_name, name_key
 from .records import FORMAT, Descriptor, Page, Palm, Person, new_id
-from .revocations import Revocations, lost_rights, name_mark
+from .revocations import Revocations, hours_mark, lost_rights, name_mark
+from .rules.dates import clean_moment, end_of, machine_zone, start_of
+from .rules.schedule import ALWAYS, Schedule
 from .storage.store import RecordStore
 
 PEOPLE_PER_PAGE = 1024
@@ -44,13 +47,15 @@ def require_samples(templates: Iterable[Template]) -> list[Template]:
     return samples
 
 
-def check_name(name: str, known: Person | None, add_palm: bool, option: str = "--add-palm") -> None:
-    """Two people must never become one by sharing a name."""
+def check_name(
+    name: str, known: Person | None, add_palm: bool, groups: Iterable[str], option: str = "--add-palm"
+) -> None:
+    """Two people must never become one by sharing a name. Someone with no palm yet may get their first."""
     if add_palm and not known:
         raise NotEnrolledError(name)
     if not known and not name_key(name):
         raise PalmEdgeError(f"the name {name!r} shows nothing; give one that can be read")
-    if known and not add_palm:
+    if known and not add_palm and (known.palms or not set(clean_groups(groups)) <= set(known.groups)):
         raise PalmEdgeError(
             f"{known.name!r} is enrolled already; give a namesake a name of their own, "
             f"or choose {option} if it is the same person"
@@ -67,6 +72,7 @@ class Edit:
         self.events: list[tuple[str, str | None]] = []
         """For the audit log: what happened, and to which person id."""
         self._elsewhere = elsewhere
+        self._has_new_numbers = False
         self._marks = list(index.head.revocations)
         self._untouched = dict(index.pages)
         # The contents of every page that has to be written again.
@@ -104,9 +110,8 @@ class Edit:
     ) -> Person:
         """Store a new person with one palm or, with `add_palm`, one more palm, which changes no group."""
         name, samples, known = clean_name(name), require_samples(templates), self.find(name)
-        check_name(name, known, add_palm)
-        now = int(time.time())
-        person = known or Person(new_id(), name, clean_groups(groups), now, ())
+        check_name(name, known, add_palm, groups)
+        person, now = known or _new_person(name, groups), int(time.time())
         if person.palms >= MAX_PALMS_PER_PERSON:
             raise PalmEdgeError(f"{name!r} already has {person.palms} palms; remove some first")
         palm = Palm(
@@ -125,13 +130,78 @@ class Edit:
         self.events.append(("remove", person.id))
         return person.id
 
-    def set_groups(self, name_or_id: str, groups: Iterable[str]) -> Person:
+    def add_person(self, name: str) -> Person:
+        """A record whose palms are to follow."""
+        person = _new_person(self._free_name(name), ())
+        self.events.append(("add", person.id))
+        return self.update(person)
+
+    def remove_palm(self, name_or_id: str, palm_id: str) -> Person:
         person = self.person(name_or_id)
-        changed = person._replace(groups=clean_groups(groups))
-        if self._elsewhere:  # Groups that are set outright overrule a change made to another copy.
-            self._marks += self._elsewhere.rights_of(person)
-        self.events.append(("groups", person.id))
+        kept = tuple(palm for palm in person.palm_records if palm.id != palm_id)
+        if len(kept) == person.palms:
+            raise PalmEdgeError(
+                f"{person.name!r} has no palm {palm_id!r}; `palm-edge gallery show` lists theirs"
+            )
+        if person.has_veins and kept and not any(palm.has_veins for palm in kept):
+            raise PalmEdgeError(f"{person.name!r} would be left with print-only palms; remove those first")
+        self.events.append(("remove_palm", person.id))
+        return self.update(person._replace(palm_records=kept))
+
+    def rename(self, name_or_id: str, new_name: str) -> Person:
+        person = self.person(name_or_id)
+        renamed = person._replace(name=self._free_name(new_name, person))
+        self._marks.append(name_mark(self.store.key, person))  # Should they be removed, photos bear this one.
+        self.events.append(("rename", person.id))
+        return self.update(renamed)
+
+    def set_details(self, name_or_id: str, **fields: Any) -> Person:
+        """Any of `groups`, `ref`, `card`, `valid_from`, `valid_until` and `suspended`. None clears one."""
+        person = self.person(name_or_id)
+        changed = person._replace(**{field: _clean_field(field, value) for field, value in fields.items()})
+        first, last = changed.valid_from, changed.valid_until
+        if first and last and start_of(first) >= end_of(last):
+            raise PalmEdgeError(f"{person.name!r} would be valid from {first} until {last}; check the dates")
+        if first or last:
+            self._need_time_zone()
+        if self._elsewhere:  # What is set outright overrules a change made to another copy.
+            self._marks += self._elsewhere.on_fields(person, fields)
+        self._has_new_numbers |= bool(fields.keys() & {"ref", "card"})
+        self.events.append(("groups" if list(fields) == ["groups"] else "change", person.id))
         return self.update(changed)
+
+    def set_schedule(self, group: str, schedule: Schedule) -> None:
+        group, schedules = clean_name(group, "group"), dict(self.head.schedules)
+        if not schedule.includes(schedules.pop(group, ALWAYS)):
+            self._marks.append(hours_mark(self.store.key, group))
+        if self._elsewhere:
+            self._marks += self._elsewhere.on_hours(group)
+        if schedule != ALWAYS:
+            self._need_time_zone()
+            schedules[group] = schedule
+        self.head = replace(self.head, schedules=schedules)
+        self.events.append(("hours", None))
+
+    def rekey(self) -> None:
+        self.store.reseal(self.index, self.store.key.rotate())
+        # Whoever holds the old key cannot know this mark, so no door accepts a gallery that they forge.
+        self._marks.append(new_id())
+        self.events.append(("rekey", None))
+
+    def require_unique_numbers(self) -> None:
+        """At the end of an edit, so that two people can swap cards."""
+        owners: dict[object, Person] = {}
+        untouched = (person for page in self._untouched.values() for person in page.people)
+        for person in (*untouched, *self._people.values()) if self._has_new_numbers else ():
+            numbers: list[tuple[str, object]] = [("reference", person.ref.casefold())] if person.ref else []
+            numbers += [("card", tuple(map(int, person.card.split(":"))))] if person.card else []
+            for number in numbers:
+                other = owners.setdefault(number, person)
+                if other is not person and self._people.keys() & {other.id, person.id}:
+                    raise PalmEdgeError(
+                        f"{other.name!r} and {person.name!r} would have the same {number[0]}, "
+                        "so nothing was changed; give each their own"
+                    )
 
     def hold_samples(self, person: Person, palm: Palm, samples: Sequence[Template]) -> None:
         """Keep the next model's samples beside a palm, until there are enough to replace its own."""
@@ -178,6 +248,7 @@ class Edit:
 
     def finish(self, revision: int | None = None) -> Index:
         """Write the pages and the head. Only a copy of the gallery gives the `revision` to keep."""
+        self.require_unique_numbers()
         has_changed = bool(self._people)
         for reference, page in list(self._untouched.items()):
             # Joining the part-filled pages keeps them few, however many removals there have been.
@@ -193,12 +264,25 @@ class Edit:
             self.head = replace(self.head, model_id=None, is_model_pinned=False)
         self._keep_snapshots([*in_use, self.head.model_id])
         if revision is None:
+            self.head = replace(self.head, latest_time=max(self.head.latest_time, time.time()))
             revision = max(self.head.revision + 1, time.time_ns() // 1000)
         head = replace(
             self.head, pages=list(pages), revocations=self._marks, revision=revision, format=FORMAT
         )
         self.store.write_head(head)
         return Index(head, pages)
+
+    def _free_name(self, name: str, owner: Person | None = None) -> str:
+        name = clean_name(name)
+        check_name(name, None, False, ())
+        if others := [person for person in self.named_like(name) if person != owner]:
+            raise PalmEdgeError(
+                f"{others[0].name!r} is enrolled already; give a namesake a name of their own"
+            )
+        return name
+
+    def _need_time_zone(self) -> None:
+        self.head = replace(self.head, time_zone=self.head.time_zone or machine_zone())
 
     def _put(self, samples: Sequence[Template]) -> str:
         descriptor = Descriptor.quantize(np.mean([sample.descriptor for sample in samples], axis=0))
@@ -242,3 +326,19 @@ class Edit:
     def _open_page(self, reference: str) -> None:
         page = self._untouched.pop(reference)
         self.insert(page.people, page.descriptors())
+
+
+def _new_person(name: str, groups: Iterable[str]) -> Person:
+    return Person(new_id(), name, clean_groups(groups), int(time.time()), ())
+
+
+def _clean_field(field: str, value: Any) -> Any:
+    if field == "groups":
+        return clean_groups(value)
+    if field == "suspended" and isinstance(value, bool):
+        return value
+    if field == "ref":
+        return None if value is None else clean_name(value, "reference")
+    if clean := {"card": clean_card, "valid_from": clean_moment, "valid_until": clean_moment}.get(field):
+        return None if value is None else clean(value)
+    raise PalmEdgeError(f"{field}={value!r} is not something that a person's record can hold")

@@ -1,17 +1,20 @@
 """The gallery as programs use it."""
 
 import logging
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
 
 from ...engines.errors import PalmEdgeError
 from ..model.files import ModelFiles
 from ..recognition.companions import ModelInTransition
 from ..recognition.template import Template
 from . import models
-from .audit import AuditEntry, AuditLog
+from .audit import AuditEntry, AuditLog, AuditQuery, entry_now
 from .background import BackgroundWriter
 from .edit import Edit
 from .errors import DamagedError, LoginRefusedError, NoGalleryError, NotEnrolledError, UnreachableError
@@ -19,6 +22,8 @@ from .index import Index, describe_people
 from .key import Key
 from .records import Head, Palm, Person, new_id
 from .revocations import Revocations
+from .rules.clock import Clock
+from .rules.dates import find_zone
 from .storage.database import Database, File, open_database
 from .storage.mirror import Mirror, forget_contact, local_copy
 from .storage.reader import FileReader, read_past_writer
@@ -26,6 +31,7 @@ from .storage.rollback import RollbackGuard
 from .storage.store import RecordStore, holds_gallery, open_store
 
 MAX_OUTAGE_HOURS = 24 * 30
+MAX_AUDIT_DAYS = 3650
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +55,9 @@ class Gallery:
             self.location = database.name
             self.guard = RollbackGuard(database)
             self.key, outage = self._connect(key_file, create)
+            self.clock = Clock(database.state_folder)
+            server = None if isinstance(database, File) else database
+            self.history = resources.enter_context(closing(AuditLog(audit_path(database), self.key, server)))
             self._mirror: Mirror | None = None
             if isinstance(database, File):
                 self._local = database
@@ -56,7 +65,6 @@ class Gallery:
                 self._mirror = resources.enter_context(closing(Mirror(database, self.key)))
                 self._mirror.start(outage)
                 self._local = self._mirror.copy
-            self._audit = resources.enter_context(closing(AuditLog(audit_path(database), self.key)))
             self._reader = FileReader(self._local, self.key, self.guard, self.read_checked)
             resources.callback(self._reader.close)
             self.background = resources.enter_context(closing(BackgroundWriter()))
@@ -65,6 +73,9 @@ class Gallery:
             head = self.head()
             if not allow_backup:
                 self._refuse_backup(head)
+            self.history.key = self._reader.key
+            if self._mirror:
+                self._mirror.on_contact = lambda: self.history.share(self._expiry())
             self._resources = resources.pop_all()
 
     def __enter__(self) -> "Gallery":
@@ -95,7 +106,34 @@ class Gallery:
 
     def set_groups(self, name: str, groups: Iterable[str]) -> None:
         with self.edit() as edit:
-            edit.set_groups(name, groups)
+            edit.set_details(name, groups=groups)
+
+    def set_details(self, name: str, **fields: Any) -> Person:
+        """Any of `ref`, `card`, `valid_from`, `valid_until`, `suspended` and `groups`. None clears one."""
+        with self.edit() as edit:
+            return edit.set_details(name, **fields)
+
+    def rename(self, name: str, new_name: str) -> Person:
+        with self.edit() as edit:
+            return edit.rename(name, new_name)
+
+    def set_clock(self, zone: str | None = None, trust: bool = False) -> None:
+        """Set the site's time zone. `trust` vouches for this machine's clock, after one that ran ahead."""
+        with self.edit() as edit:
+            if zone is not None:
+                edit.head = replace(edit.head, time_zone=find_zone(zone).key)
+            if trust:
+                edit.head = replace(edit.head, latest_time=0)
+            edit.events.append(("clock", None))
+        self.clock.note(reset=trust)
+
+    def set_audit_days(self, days: int) -> None:
+        if not (isinstance(days, int) and 0 < days <= MAX_AUDIT_DAYS):
+            raise PalmEdgeError(f"the audit log is kept for 1 to {MAX_AUDIT_DAYS} whole days")
+        with self.edit() as edit:
+            edit.head = replace(edit.head, audit_days=days)
+            edit.events.append(("retention", None))
+        self.expire_audit_log()
 
     def set_outage_hours(self, hours: float) -> None:
         """How long every terminal goes on admitting people without reaching the server."""
@@ -124,9 +162,9 @@ class Gallery:
             self._mirror.try_sync()
         else:
             self.guard.note(index.head)
-        self._audit.append(edit.events)
         with suppress(PalmEdgeError):  # The change is stored, and the next reader meets the same error.
             self._reader.index(force=True)
+        self._log([entry_now(*event) for event in edit.events])
 
     def people(self) -> list[Person]:
         return sorted(self.stored_index().people(), key=lambda person: person.name)
@@ -194,7 +232,27 @@ class Gallery:
                 f"{self.location} lacks changes made to another copy of it, and they hold here too: "
                 f"{', '.join(names)} were removed or lost rights. `palm-edge gallery restore` repairs it"
             )
+        is_timed = index.head.schedules or any(p.valid_from or p.valid_until for p in index.people())
+        if is_timed and (doubt := self.clock_doubt()):
+            found.append(f"people with dates or hours are refused: {doubt}")
         return found
+
+    def time_zone(self) -> ZoneInfo | None:
+        """The site's. It is set with the first date or hours, and until then this machine's serves."""
+        name = self.head().time_zone
+        return find_zone(name) if name else None
+
+    def clock_doubt(self) -> str | None:
+        """Why the time here cannot be trusted, if it cannot."""
+        try:
+            self.time_zone()
+        except PalmEdgeError as error:
+            return str(error)
+        doubt = self.clock.doubt(time.time(), self.head().latest_time)
+        return doubt and (
+            f"this machine's clock cannot be trusted, as {doubt}; set it or, if it is right, "
+            "run `palm-edge gallery clock --trust`"
+        )
 
     def model(self, model_id: str | None = None) -> str | Path:
         """What to pass as `Recognizer(model=...)` in order to recognise everyone; or one model, by id."""
@@ -218,18 +276,29 @@ class Gallery:
         return {}
 
     def audit(
-        self, event: str, name: str | None = None, reason: str | None = None, source: str | None = None
+        self,
+        event: str,
+        name: str | None = None,
+        reason: str | None = None,
+        source: str | None = None,
+        terminal: str | None = None,
     ) -> None:
-        """Log a decision. All but `name` are short codes. It waits for the disk, and never raises."""
+        """Log a decision. `event` and `reason` are short codes. It waits for the disk, and never raises."""
         person = None
         if name and (index := self._reader.latest) is not None:
             with suppress(PalmEdgeError):
                 person = index.find(name)
-        self._audit.append([(event, person.id if person else None)], reason, source)
+        self._log([entry_now(event, person.id if person else None, reason, source, terminal)])
 
-    def audit_log(self, count: int = 100) -> list[AuditEntry]:
+    def audit_log(self, count: int | None = 100, query: AuditQuery | None = None) -> list[AuditEntry]:
+        """The latest entries that fit, oldest first. With a server, those of every door."""
         names: dict[str | None, str] = {person.id: person.name for person in self.stored_index().people()}
-        return [entry._replace(name=names.get(entry.person)) for entry in self._audit.latest(count)]
+        query = query or AuditQuery()
+        entries = self.history.find(replace(query, since=max(query.since, self._expiry())), count)
+        return [entry._replace(name=names.get(entry.person)) for entry in entries]
+
+    def expire_audit_log(self) -> None:
+        self.history.expire(self._expiry())
 
     def read_checked(self, store: RecordStore, known: Index | None = None) -> Index:
         """Read the index, refusing one that is older than this program or this machine has seen."""
@@ -240,6 +309,16 @@ class Gallery:
         self.guard.check(index.head, seen)
         self.guard.check(index.head, None if previous is None else previous.head)
         return index
+
+    def _log(self, entries: Sequence[AuditEntry]) -> None:
+        self.history.key = self._reader.key
+        self.history.append(entries, self._expiry())
+        self.clock.note()
+
+    def _expiry(self) -> float:
+        """Audit entries from before this time are gone."""
+        index = self._reader.committed
+        return 0 if index is None else max(time.time() - index.head.audit_days * 86400, 0)
 
     def _locate_model(self, head: Head, model_id: str) -> str | Path:
         if name := models.bundled_name(head, model_id):

@@ -1,4 +1,4 @@
-"""What a person or a group may be called."""
+"""What a person, a group or a card may be called."""
 
 import re
 import unicodedata
@@ -53,3 +53,10 @@ def clean_groups(groups: Iterable[str]) -> tuple[str, ...]:
     if len(cleaned) > MAX_GROUPS:
         raise PalmEdgeError(f"{len(cleaned)} groups are too many; the limit is {MAX_GROUPS}")
     return tuple(sorted(cleaned))
+
+
+def clean_card(text: str) -> str:
+    """As it is printed on the card, leading zeros included."""
+    if not (isinstance(text, str) and re.fullmatch(r"(\d{1,10}:)?\d{1,39}", text.strip(), re.ASCII)):
+        raise PalmEdgeError(f"{text!r} is not a card number; give its digits as text, or FACILITY:NUMBER")
+    return text.strip()

@@ -14,9 +14,11 @@ from ...engines.errors import PalmEdgeError
 from ..geometry import Floats
 from ..recognition.template import DESCRIPTOR_SIZE
 from .names import name_key
+from .rules.schedule import Schedule, Span
 
 FORMAT = 2
 DEFAULT_OUTAGE_HOURS = 12.0
+DEFAULT_AUDIT_DAYS = 365
 
 
 def new_id() -> str:
@@ -49,6 +51,13 @@ class Person(NamedTuple):
     groups: tuple[str, ...]
     enrolled: int
     palm_records: tuple[Palm, ...]
+    ref: str | None = None
+    """The site's own reference, such as an employee number."""
+    card: str | None = None
+    valid_from: str | None = None
+    """A day or a minute in the site's time zone, in ISO form."""
+    valid_until: str | None = None
+    suspended: bool = False
 
     @property
     def palms(self) -> int:
@@ -108,6 +117,12 @@ class Head:
     snapshots: Mapping[str, ModelSnapshot] = field(default_factory=dict)
     """By model id."""
     outage_hours: float = DEFAULT_OUTAGE_HOURS
+    time_zone: str | None = None
+    schedules: Mapping[str, Schedule] = field(default_factory=dict)
+    """By group. One with none is always open."""
+    latest_time: float = 0
+    """The latest Unix time at which it was changed. A clock that is behind this is wrong."""
+    audit_days: int = DEFAULT_AUDIT_DAYS
     is_backup: bool = False
     format: int = FORMAT
 
@@ -118,7 +133,11 @@ class Head:
     def from_bytes(cls, data: bytes) -> "Head":
         values = json.loads(data)
         snapshots = {model_id: ModelSnapshot(*kept) for model_id, kept in values.pop("snapshots").items()}
-        return cls(**values, snapshots=snapshots)
+        schedules = {
+            group: Schedule(tuple(map(Span._make, spans)), tuple(holidays))
+            for group, (spans, holidays) in values.pop("schedules", {}).items()
+        }
+        return cls(**values, snapshots=snapshots, schedules=schedules)
 
 
 class Descriptor(NamedTuple):

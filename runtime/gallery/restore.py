@@ -17,6 +17,8 @@ from .index import Index
 from .key import Key
 from .records import FORMAT, Head, Palm, Person, new_id
 from .revocations import Revocations
+from .rules.dates import machine_zone
+from .rules.schedule import NEVER
 from .storage.database import Database, File, open_database
 from .storage.rollback import RollbackGuard, SeenState, is_older
 from .storage.store import RecordStore, holds_gallery, open_store
@@ -33,6 +35,8 @@ class Restored:
     brought_back: list[str] = field(default_factory=list)
     restricted: list[str] = field(default_factory=list)
     """Without a right or a palm that was taken from them since the backup."""
+    closed_groups: list[str] = field(default_factory=list)
+    """Their hours were cut since the backup, and have to be set again."""
     namesakes: list[str] = field(default_factory=list)
     """Left out, because someone else now has the name."""
     lost: list[str] = field(default_factory=list)
@@ -70,6 +74,7 @@ def restore(
         saved = None if file.name == target.name else _read_backup(stack, file, key)
         is_sound = not isinstance(target, File) or (target.path.exists() and target.is_sound())
         current = _lock_current(stack, target, key)
+        key = current.store.key if current else key  # Never the backup's, which may have been replaced.
         merge = _Merge(current, saved, RollbackGuard(target), include_removed, report)
         if isinstance(target, File) and not (is_sound and current and current.is_whole):
             with _replacement(target, report) as draft, open_store(draft, key, write=True) as store:
@@ -171,6 +176,7 @@ class _Merge:
             for page in copy.index.pages.values():
                 edit.insert((), page.descriptors())
         people = list(self._merge_people(edit))
+        self._merge_hours(edit, people)
         self._merge_models(edit, {palm.model_id for person in people for palm in person.palm_records})
         store.sweep(edit.finish())
         for names in vars(self._report).values():
@@ -207,6 +213,21 @@ class _Merge:
                     yield edit.update(
                         person._replace(id=new_id() if removed else person.id, palm_records=palms)
                     )
+
+    def _merge_hours(self, edit: Edit, people: Sequence[Person]) -> None:
+        """A group whose hours were cut, to what no copy here knows, stays closed until they are set again."""
+        heads = [copy.head for copy in self._copies]
+        schedules, known = dict(self._head.schedules), {*heads[0].revocations}
+        if heads[0].gallery_id != heads[-1].gallery_id:  # The backup's people bring their hours with them.
+            schedules, known = {**heads[-1].schedules, **schedules}, {*known, *heads[-1].revocations}
+        unknown = Revocations(edit.store.key, {*self._head.revocations} - known)
+        for group in {*schedules, *(group for person in people for group in person.groups)}:
+            if unknown.on_hours(group):
+                schedules[group] = NEVER
+                self._report.closed_groups.append(group)
+        is_timed = schedules or any(person.valid_from or person.valid_until for person in people)
+        zone = heads[0].time_zone or heads[-1].time_zone or (machine_zone() if is_timed else None)
+        edit.head = replace(edit.head, schedules=schedules, time_zone=zone)
 
     def _outcome(self, suppliers: Sequence[_Copy | None], was_removed: bool) -> list[str]:
         if None in suppliers:

@@ -1,39 +1,55 @@
 """The marks that a removal or a withdrawn right leaves behind, so that no older copy can undo it.
 
-They are kept in the clear in the state folder, so they hold random ids and keyed tags, never a name:
+They are kept in the clear in the state folder, so they hold random ids, keyed tags and dates, never a name:
 
     ID                   the person or palm with this id was removed
     TAG:PERSON           the person once had the name with this tag
-    PERSON/RIGHT/NONCE   the person lost a right: the group with this tag
+    PERSON/FIELD=X/NONCE the person lost a right in this field of their record, such as groups=TAG
+    /hours=TAG/NONCE     the hours of the group with this tag were cut
 """
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from .key import Key
 from .names import name_key
 from .records import Person, new_id
+from .rules.dates import end_of, start_of
 
 
 def name_mark(key: Key, person: Person) -> str:
     return f"{key.tag(name_key(person.name))}:{person.id}"
 
 
+def hours_mark(key: Key, group: str) -> str:
+    return f"/hours={key.tag(group)}/{new_id()}"
+
+
 def lost_rights(key: Key, before: Person, after: Person) -> Iterator[str]:
     """The marks for whatever a change takes away."""
     yield from {palm.id for palm in before.palm_records} - {palm.id for palm in after.palm_records}
-    for group in set(before.groups) - set(after.groups):
-        yield f"{before.id}/{key.tag(group)}/{new_id()}"
+    rights = [f"groups={key.tag(group)}" for group in set(before.groups) - set(after.groups)]
+    if before.card not in (None, after.card):
+        rights.append("card=")
+    if after.suspended and not before.suspended:
+        rights.append("suspended=")
+    for limit in ("valid_from", "valid_until"):
+        if (moment := getattr(after, limit)) and _is_stricter(limit, moment, getattr(before, limit)):
+            rights.append(f"{limit}={moment}")
+    yield from (f"{before.id}/{right}/{new_id()}" for right in rights)
 
 
 class Revocations:
     def __init__(self, key: Key, marks: Iterable[str]) -> None:
         self._key = key
         self.marks = frozenset(marks)
-        self._rights: dict[str, list[str]] = {}
+        self._rights: dict[str, list[tuple[str, str, str]]] = {}
         self._names: dict[str, list[str]] = {}
         for mark in self.marks:
             if "/" in mark:
-                self._rights.setdefault(mark.partition("/")[0], []).append(mark)
+                holder, right, _ = mark.split("/")
+                kind, _, value = right.partition("=")
+                self._rights.setdefault(holder, []).append((kind, value, mark))
             elif ":" in mark:
                 tag, _, person_id = mark.partition(":")
                 self._names.setdefault(tag, []).append(person_id)
@@ -44,19 +60,34 @@ class Revocations:
     def removed_under(self, name: str) -> list[str]:
         """The ids of the removed people who ever had this name."""
         tags = {self._key.tag(name_key(name)), self._key.tag(name)}  # Format 1 tagged the name as written.
-        return [
-            person_id for tag in tags for person_id in self._names.get(tag, ()) if person_id in self.marks
-        ]
+        return [person for tag in tags for person in self._names.get(tag, ()) if person in self.marks]
 
-    def rights_of(self, person: Person) -> list[str]:
-        return self._rights.get(person.id, [])
+    def on_fields(self, person: Person, fields: Iterable[str]) -> list[str]:
+        """The marks that restrict these fields of the person's record."""
+        return [mark for kind, _, mark in self._rights.get(person.id, ()) if kind in fields]
+
+    def on_hours(self, group: str) -> list[str]:
+        return [mark for _, tag, mark in self._rights.get("", ()) if tag == self._key.tag(group)]
 
     def restrict(self, person: Person) -> Person:
         """The person without the palms and rights that these marks take away."""
         if not self.marks:
             return person
-        lost = {mark.split("/")[1] for mark in self.rights_of(person)}
-        return person._replace(
-            groups=tuple(group for group in person.groups if not lost or self._key.tag(group) not in lost),
-            palm_records=tuple(palm for palm in person.palm_records if palm.id not in self.marks),
-        )
+        for kind, value, _ in self._rights.get(person.id, ()):
+            change: dict[str, Any] = {}
+            if kind == "groups":
+                change = {kind: tuple(group for group in person.groups if self._key.tag(group) != value)}
+            elif kind == "card":
+                change = {kind: None}
+            elif kind not in ("valid_from", "valid_until"):
+                change = {"suspended": True}
+            elif _is_stricter(kind, value, getattr(person, kind)):
+                change = {kind: value}
+            person = person._replace(**change)
+        return person._replace(palm_records=tuple(p for p in person.palm_records if p.id not in self.marks))
+
+
+def _is_stricter(limit: str, moment: str, other: str | None) -> bool:
+    if other is None:
+        return True
+    return start_of(moment) > start_of(other) if limit == "valid_from" else end_of(moment) < end_of(other)

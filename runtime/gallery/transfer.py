@@ -1,5 +1,6 @@
 """Whole-gallery jobs: check, back up, move to a server, and forget."""
 
+import logging
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,8 @@ from .index import Index
 from .storage.database import Database, File, open_database
 from .storage.rollback import RollbackGuard
 from .storage.store import RecordStore, open_store
+
+log = logging.getLogger(__name__)
 
 
 def check(gallery: Gallery) -> Index:
@@ -42,7 +45,7 @@ def backup(gallery: Gallery, path: Path) -> Index:
         with open_store(gallery.database, gallery.key) as source:
             index = gallery.read_checked(source)
             _copy(source, index, target)
-        with open_store(target, gallery.key, write=True) as store:
+        with open_store(target, source.key, write=True) as store:
             _mark_as_backup(store, index)
     return index
 
@@ -61,6 +64,11 @@ def move(gallery: Gallery, address: str) -> Path:
             RollbackGuard(server).forget()
             # As a gallery, the file would go on admitting people who are later removed on the server.
             _mark_as_backup(source, index)
+        try:
+            while gallery.history.upload(server):
+                pass
+        except PalmEdgeError as error:
+            log.warning("the gallery has moved, but not all of its audit log: %s", error)
     return file.path.rename(file.free_name("moved"))
 
 

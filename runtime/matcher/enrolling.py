@@ -1,6 +1,7 @@
 """Enrolling: the one way in which the commands, the page and programs store a person's palms."""
 
-from collections.abc import Iterable, Sequence
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ...engines.errors import PalmEdgeError
@@ -49,13 +50,15 @@ class Enroller:
 
     def __init__(self, edit: Edit, comparer: Comparer, allow_print_only: bool) -> None:
         self._edit, self._comparer, self._allow_print_only = edit, comparer, allow_print_only
+        self._added: list[tuple[Person, list[Template]]] = []
+        """The edit's own palms, which its index does not hold."""
 
     def enroll(
         self, name: str, palms: Sequence[Sequence[Template]], groups: Iterable[str], add_palm: bool
     ) -> Person:
         edit, palms = self._edit, [require_samples(palm) for palm in palms]
         person = edit.find(name)
-        check_name(name, person, add_palm)
+        check_name(name, person, add_palm, groups)
         if not palms:
             raise PalmEdgeError("there is no palm to enrol; give the samples of one or more")
         has_veins = (person and person.has_veins) or any(palm[0].has_veins for palm in palms)
@@ -68,6 +71,7 @@ class Enroller:
             self._refuse_duplicate(person, palm)
             recognizer = self._comparer.recognizer(samples[0].model_id)
             person = edit.add(name, samples, groups, add_palm=person is not None)
+            self._added.append((person, samples))
             if len(group_by_palm(recognizer, samples)) > 1:
                 raise PalmEdgeError(
                     "these samples are not all of one palm; give each palm's samples by themselves"
@@ -96,13 +100,20 @@ class Enroller:
                 f"model {min(unread)} has not read this palm, so it cannot be checked against that model's "
                 "people; take the samples again, with `Recognizer(gallery.model())` in a program"
             )
-        rate = identify_rate(index.sample_count, len(palm))
+        rate = identify_rate(index.sample_count + len(self._added) * len(palm), len(palm))
         count = DUPLICATE_SHORTLIST_PALMS + (person.palms if person else 0)
         for probe in probes:
-            for owner, stored, _ in index.nearest(probe, count):
-                if person is None or owner.id != person.id:
-                    samples = self._edit.store.get_samples(stored.reference, stored.model_id)
-                    if self._comparer.passes(probe, likeliest(probe, samples, DUPLICATE_SAMPLES), rate):
-                        raise PalmEdgeError(
-                            f"this palm is already enrolled as {owner.name!r}, and has one owner"
-                        )
+            for owner, samples in self._neighbours(probe, count):
+                is_other = person is None or owner.id != person.id
+                if is_other and self._comparer.passes(
+                    probe, likeliest(probe, samples, DUPLICATE_SAMPLES), rate
+                ):
+                    raise PalmEdgeError(f"this palm is already enrolled as {owner.name!r}, and has one owner")
+
+    def _neighbours(self, probe: Template, count: int) -> Iterator[tuple[Person, list[Template]]]:
+        for owner, palm, _ in self._edit.index.nearest(probe, count):
+            yield owner, self._edit.store.get_samples(palm.reference, palm.model_id)
+        added = [(owner, samples) for owner, samples in self._added if samples[0].model_id == probe.model_id]
+        yield from heapq.nlargest(
+            count, added, key=lambda palm: float(palm[1][0].descriptor @ probe.descriptor)
+        )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ...engines.errors import PalmEdgeError
 from ..gallery import Gallery, Person
+from ..gallery.edit import Edit
 from ..gallery.index import Index
 from ..gallery.models import require_model
 from ..gallery.names import clean_groups, clean_name
@@ -70,7 +71,11 @@ class Matcher:
         if not isinstance(palms, Iterable):
             raise PalmEdgeError(f"the palms are a list of lists of templates, not {type(palms).__name__}")
         with self.gallery.edit() as edit:
-            return Enroller(edit, self._comparer, self.allow_print_only).enroll(name, palms, groups, add_palm)
+            return self.enroller(edit).enroll(name, palms, groups, add_palm)
+
+    def enroller(self, edit: Edit) -> Enroller:
+        """For enrolling several people in one transaction."""
+        return Enroller(edit, self._comparer, self.allow_print_only)
 
     def update_templates(self, verdict: Verdict) -> None:
         """Help a move to a new model along. Call it once per presentation, with `identify`'s answer."""
@@ -106,8 +111,8 @@ class Matcher:
         if len({match.person.id for match in found.matches}) != 1:
             doubt = TOO_FAR if template.is_small else AMBIGUOUS if found.matches else UNKNOWN_PALM
             return Verdict(None, found.best_score, doubt)
-        match, revoked = found.matches[0], self.gallery.revoked_elsewhere(index)
-        reason = refusal(match, revoked, self.groups, self.allow_print_only)
+        match = found.matches[0]
+        reason = refusal(match, self.gallery, index, self.groups, self.allow_print_only)
         return Verdict(
             None if reason else match.person.name, match.score, reason, matches=tuple(found.matches)
         )

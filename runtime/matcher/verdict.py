@@ -16,6 +16,12 @@ TOO_FAR = Problem.TOO_FAR.value
 VEINS_REQUIRED = "veins_required"
 NOT_IN_GROUP = "not_in_group"
 REMOVED = "removed"
+SUSPENDED = "suspended"
+NOT_YET_VALID = "not_yet_valid"
+EXPIRED = "expired"
+OUTSIDE_HOURS = "outside_hours"
+HOLIDAY = "holiday"
+CLOCK_UNTRUSTED = "clock_untrusted"
 
 
 class Match(NamedTuple):

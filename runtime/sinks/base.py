@@ -69,5 +69,9 @@ class Audit(Sink):
 
     def emit(self, event: Event) -> None:
         self._gallery.audit(
-            event.event, event.person_id or event.refused_id or event.name, event.reason, event.source
+            event.event,
+            event.person_id or event.refused_id or event.name,
+            event.reason,
+            event.source,
+            event.terminal,
         )

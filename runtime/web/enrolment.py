@@ -70,7 +70,7 @@ class WebEnrolment:
     def begin(self, name: str, groups: Sequence[str], both_hands: bool, add_palm: bool) -> None:
         name, hands = clean_name(name), 1 + both_hands
         known = self.matcher.gallery.index().find(name)
-        check_name(name, known, add_palm, option="Add a palm")
+        check_name(name, known, add_palm, groups, option="Add a palm")
         groups = known.groups if known else clean_groups(groups)
         enrolment = Enrolment(self.matcher.recognizer, hands=hands)
         applicant = Applicant(name, known.id if known else None, groups, hands, enrolment, time.monotonic())

@@ -1,3 +1,4 @@
+import csv
 import json
 
 import pytest
@@ -62,6 +63,18 @@ def test_groups_outage_and_audit():
         (["remove", "simulated-9"], "nobody is enrolled as"),
         (["groups", "simulated-9", "lab"], "nobody is enrolled as"),
         (["outage", "nan"], "above 0"),
+        (["set", "simulated-1"], "say what to change"),
+        (["set", "simulated-1", "--until", "01/02/2030"], "not a date"),
+        (["set", "simulated-1", "--until", ""], "not a date"),
+        (["set", "simulated-1", "--from", "2030-02-01", "--until", "2030-01-31"], "check the dates"),
+        (["set", "simulated-1", "--card", "12ab"], "not a card number"),
+        (["rename", "simulated-1", MARKUP.upper()], "enrolled already"),
+        (["remove", "simulated-1", "--palm", ""], "has no palm"),
+        (["hours", "lab", "weekdays 9-5"], "are not hours"),
+        (["clock", "../Mars"], "no time zone"),
+        (["audit", "--event", "entry"], "choose from"),
+        (["audit", "--person", "simulated-9"], "nobody is enrolled as"),
+        (["retention", "0"], "whole days"),
         (["move", "other.db"], "gallery backup"),
         (["list", "--gallery", "absent.db"], "no gallery"),
     ],
@@ -89,3 +102,58 @@ def test_forget_makes_way_for_a_new_gallery():
     assert "no longer expects" in run("forget")
     Gallery(create=True).close()
     assert run("list") == "Nobody is enrolled.\n"
+
+
+def test_a_record_is_set_shown_renamed_and_exported():
+    run("set", "simulated-1", "--ref", "007", "--card", "0012345", "--until", "2020-01-31", "--suspend")
+    assert "suspended, until 2020-01-31" in run("list")
+    run("rename", "simulated-1", "simulated-one")
+    with Gallery() as gallery:
+        gallery.audit("no_match", "simulated-one", "suspended", "live", "front")
+    assert "0012345" in (shown := run("show", "simulated-one")) and "front" in shown
+    run("set", "simulated-one", "--resume", "--until", "none")
+    record = json.loads(run("export", "simulated-one"))
+    assert (record["ref"], record["suspended"], record["valid_until"]) == ("007", False, None)
+    assert [entry["event"] for entry in record["history"]] == [
+        "enrol",
+        "change",
+        "rename",
+        "no_match",
+        "change",
+    ]
+    assert "Palms left: 0" in run("remove", record["id"], "--palm", record["palm_records"][0]["id"])
+
+
+def test_hours_and_the_clock(tmp_path):
+    assert "Asia/Tokyo" in run("clock", "Asia/Tokyo")
+    run("hours", "lab", "sat,sun 22:00-6:00", "--holiday", "2030-01-01", "--holiday", "2030-05-01")
+    assert "lab: sat 22:00-06:00, sun 22:00-06:00; holidays: 2030-05-01\n" in run(
+        "hours", "lab", "--no-holiday", "2030-01-01"
+    )
+    assert "Nobody is in this group" in run("hours", "Lab", "daily 08:00-09:00")
+    assert "lab: always" in run("hours", "lab", "--always")
+
+
+def test_the_audit_log_is_filtered_and_names_stay_text_in_its_csv(tmp_path):
+    formula = '=HYPERLINK("x"),1'
+    run("rename", "simulated-1", formula)
+    run("clock", "Pacific/Kiritimati")
+    (tmp_path / "door.toml").write_text('terminal = "side"')
+    _, *rows = csv.reader(
+        run("audit", "--csv", "--person", formula, "--config", tmp_path / "door.toml").splitlines()
+    )
+    assert [row[1:3] for row in rows] == [["enrol", f"'{formula}"], ["rename", f"'{formula}"]]
+    day = rows[-1][0][:10]
+    assert rows[-1][0].endswith("+14:00") and "rename" in run("audit", "--since", day, "--until", day)
+    assert "rename" not in run("audit", "--event", "enrol") + run("audit", "--terminal", "elsewhere")
+    run("remove", formula)
+    assert len(run("audit", "--json", "--person", rows[0][3]).splitlines()) == 3
+    assert "30 days" in run("retention", 30)
+
+
+def test_a_staff_list_and_a_new_key(tmp_path):
+    (tmp_path / "staff.csv").write_text("name,card\nsimulated-1,001\nsimulated-5,\n")
+    assert "card none -> 001" in run("import", tmp_path / "staff.csv", "--dry-run")
+    assert "simulated-5" not in run("list")
+    assert "Add simulated-5: palms to follow" in run("import", tmp_path / "staff.csv")
+    assert "new key" in run("rekey") and "simulated-5" in run("list")

@@ -171,6 +171,17 @@ def test_an_import_brings_back_someone_removed_only_on_request(site):
     assert f"Enrolled {ONE}" in palm_edge("enroll", "--import", "people", "--include-removed").stdout
 
 
+def test_a_staff_list_enrols_from_its_photos_and_awaits_the_others(site):
+    photograph(Path("photos/3"), 3, seed=5)
+    photograph(Path("photos/4"), 4, seed=5)
+    Path("staff.csv").write_text(
+        "name,groups,photos\nsimulated-3,lab,photos/3.jpg;photos/3_ir.jpg\nsimulated-4,lab,"
+    )
+    assert "palms 1" in palm_edge("gallery", "import", "staff.csv").stdout
+    assert palm_edge("identify", *probe("3-stranger"), "--group", "lab").returncode == 0
+    assert "Enrolled simulated-4" in palm_edge("enroll", "simulated-4", "--camera", "photos/4.jpg").stdout
+
+
 def test_a_known_name_takes_another_palm_only_on_request(site):
     stranger = "--camera", "probes/3-stranger.jpg", "--ir", "probes/3-stranger_ir.jpg", "--group", "visitors"
     assert_one_line(palm_edge("enroll", ONE.upper(), *stranger), "--add-palm")

@@ -4,12 +4,14 @@ import logging
 import math
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from ....engines.errors import PalmEdgeError
 from ..errors import DamagedError, UnreachableError, WrongKeyError
 from ..index import Index
 from ..key import Key
+from ..rules.clock import is_guessing
 from .database import Database, File
 from .rollback import RollbackGuard
 from .store import open_store
@@ -40,6 +42,8 @@ class Mirror:
         self.copy_is_damaged = False
         """Set this to have the copy fetched afresh."""
         self.index: Index | None = None
+        self.on_contact: Callable[[], None] = lambda: None
+        """Called from the mirror's thread while the server answers, and once more at the end."""
         self._server, self._key = server, key
         self._guard = RollbackGuard(server)
         self._contact_file = server.state_folder / CONTACT_FILE
@@ -57,8 +61,8 @@ class Mirror:
             self.sync()
         elif self._contact_file.exists() and self.copy.path.exists():
             age_s = time.time() - self._contact_file.stat().st_mtime
-            # A clock that has gone back says nothing about the copy's age.
-            self._contact = time.monotonic() - age_s if age_s >= 0 else -math.inf
+            # A clock that has gone back, or stood still while the power was off, cannot tell the copy's age.
+            self._contact = time.monotonic() - age_s if age_s >= 0 and not is_guessing() else -math.inf
             self._report(outage)
         else:
             raise outage
@@ -113,12 +117,18 @@ class Mirror:
     def close(self) -> None:
         self._stop.set()
         if self._thread.is_alive():
-            self._thread.join(timeout=1)
+            self._thread.join(timeout=2)
         self.copy.close()
 
     def _follow(self) -> None:
         while not self._stop.wait(POLL_S):
             self.try_sync()
+            self._tell()
+        self._tell()
+
+    def _tell(self) -> None:
+        if not (self._offline or self._fault):
+            self.on_contact()
 
     def _report(self, outage: UnreachableError) -> None:
         if not self._offline:

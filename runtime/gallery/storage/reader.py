@@ -54,7 +54,7 @@ class FileReader:
     ) -> None:
         self.committed: Index | None = None
         """The last index that was read under a lock."""
-        self._file, self._key, self._guard, self._read_index = file, key, guard, read_index
+        self._file, self.key, self._guard, self._read_index = file, key, guard, read_index
         self._impatient, self._unlocked = File(file.path, wait_s=0), UnlockedFile(file.path)
         self.latest: Index | None = None
         self._stamp: object = None
@@ -85,12 +85,15 @@ class FileReader:
         """Empty if the palm has just been removed, or has just moved to another model."""
         retries = 0
         while True:
+            key = self.key
             try:
                 return self._samples_now(palm)
             except (DamagedError, BusyError) as error:
                 if all(other.reference != palm.reference for other in self.index(force=True).palms()):
                     return []
-                if isinstance(error, DamagedError) or (retries := retries + 1) > RETRIES:
+                if (isinstance(error, DamagedError) and key is self.key) or (
+                    retries := retries + 1
+                ) > RETRIES:
                     raise
             time.sleep(RETRY_S)
 
@@ -100,10 +103,10 @@ class FileReader:
 
     def _samples_now(self, palm: Palm) -> list[Template]:
         try:
-            return read_samples(self._impatient, self._key, palm)
+            return read_samples(self._impatient, self.key, palm)
         except BusyError:
             with suppress(DamagedError):
-                return read_samples(self._unlocked, self._key, palm)
+                return read_samples(self._unlocked, self.key, palm)
             raise
 
     def _read_while_busy(self, previous: Index | None) -> Index:
@@ -114,5 +117,7 @@ class FileReader:
             return self._read(self._file, None) if previous is None else previous
 
     def _read(self, file: File, previous: Index | None) -> Index:
-        with open_store(file, self._key) as store:
-            return self._read_index(store, self.committed if previous is None else previous)
+        with open_store(file, self.key) as store:
+            index = self._read_index(store, self.committed if previous is None else previous)
+        self.key = store.key
+        return index

@@ -92,6 +92,7 @@ class RecordStore:
 
     def read_head(self) -> Head:
         version, fingerprint, sealed = self._head_row()
+        self.key = self.key.select(fingerprint)
         if plain := self.key.unseal(f"head {version}", sealed):
             with self._understanding():
                 return format1.read_head(plain) if version == 1 else Head.from_bytes(plain)
@@ -160,9 +161,20 @@ class RecordStore:
     def sweep(self, index: Index) -> None:
         self._delete(self.stray_rows(index))
 
+    def reseal(self, index: Index, key: Key) -> None:
+        """Put every record under another key. The head is the caller's to write."""
+        self.sweep(index)
+        old, self.key = RecordStore(self.database, self._connection, self.key), key
+        for reference in index.references():
+            plain = old.get(reference)
+            self.erase([reference])
+            self._insert(reference, plain)
+
     def copy_from(self, source: "RecordStore", index: Index) -> None:
         """Become `source` at `index`, fetching and authenticating only the records that are missing here."""
         wanted = {_row_id(reference): reference for reference in index.references()}
+        if self.key.fingerprint != source.key.fingerprint:  # A rekey keeps the ids and changes every row.
+            self._delete(self.row_ids())
         present = self.row_ids()
         self._delete(list(present - wanted.keys()))
         for ids in _batches(wanted.keys() - present):

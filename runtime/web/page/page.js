@@ -8,6 +8,12 @@ const REASONS = {
   veins_required: "Infrared is missing, at this door or from their enrolment",
   not_in_group: "Not in a group that this door admits",
   removed: "Removed from another copy of this gallery",
+  suspended: "Suspended",
+  not_yet_valid: "Not valid yet",
+  expired: "No longer valid",
+  outside_hours: "Outside their hours",
+  holiday: "Not admitted on a holiday",
+  clock_untrusted: "Limited by dates or hours, and this terminal's clock cannot be trusted",
   ambiguous: "Matches two people",
 };
 
@@ -267,7 +273,7 @@ function confirmThen(question, body, [label, className], action) {
   $("dialog").showModal();
 }
 
-function personRow({ id, name, groups, palms, has_veins }) {
+function personRow({ id, name, groups, palms, has_veins, suspended, valid_from, valid_until }) {
   const named = () => make("bdi", {}, name);
   const regroup = () => {
     const choices = make("fieldset", {}, ...groupChoices(groups));
@@ -278,7 +284,8 @@ function personRow({ id, name, groups, palms, has_veins }) {
     const effect = "Their palms are erased, for every door that shares this gallery.";
     confirmThen(["Remove ", named(), "?"], effect, ["Remove", "bad"], () => ask("remove", { id }));
   };
-  const details = [counted(palms, "palm") + (has_veins ? "" : ", no infrared"), groups.join(", ")];
+  const details = [counted(palms, "palm") + (has_veins || !palms ? "" : ", no infrared"), groups.join(", ")];
+  details.push(suspended && "suspended", valid_from && `from ${valid_from}`, valid_until && `until ${valid_until}`);
   const barred = state.admits.length && !groups.some((group) => state.admits.includes(group));
   return make(
     "li",

@@ -60,7 +60,8 @@ def test_look_alikes_are_kept_and_reported(backup, path, recognizer, caplog):
         assert [matcher.identify(probe(palm)).name for palm in range(5)] == [
             *("Ann Lee", "ann lee", "ann lee", "Ann\u200b Lee", None)
         ]
-        assert gallery.audit_log(1)[0][1:] == ("match", gallery.person("ann lee").id, None, "ann lee", None)
+        assert gallery.audit_log(1)[0][1:5] == ("match", gallery.person("ann lee").id, None, "ann lee")
+        assert [entry.event for entry in gallery.audit_log()] == [*["enrol"] * 5, "remove", "match"]
         (warning,) = gallery.warnings()
         assert all(person.id in warning for person in gallery.people())
         with pytest.raises(PalmEdgeError, match="give the id"):

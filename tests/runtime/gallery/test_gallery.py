@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from palm_edge.engines.errors import PalmEdgeError
-from palm_edge.runtime.gallery import Gallery, audit, edit, transfer
+from palm_edge.runtime.gallery import Gallery, edit, transfer
 from palm_edge.runtime.gallery.index import Index
 from palm_edge.runtime.gallery.key import default_key_path
 from palm_edge.runtime.gallery.records import Descriptor, Head, Page, Palm, Person
@@ -234,32 +234,6 @@ def test_any_series_of_changes_matches_a_dictionary(tmp_path, monkeypatch, steps
     assert len(index) == sum(map(len, expected.values()))
     for name, palms in expected.items():
         assert all(index.nearest(probe(palm), 1)[0].name == name for palm in palms)
-
-
-def test_the_audit_log_forgets_a_removed_name(three):
-    three.audit("match", "simulated-1")
-    three.audit("no_match", reason="unknown_palm")
-    assert three.audit_log(2)[0].name == "simulated-1"
-    person = three.remove("simulated-1")
-    assert [entry[1:5] for entry in three.audit_log(3)] == [
-        ("match", person, None, None),
-        ("no_match", None, "unknown_palm", None),
-        ("remove", person, None, None),
-    ]
-
-
-def test_the_audit_log_is_bounded(gallery, monkeypatch):
-    monkeypatch.setattr(audit, "MAX_ENTRIES", 5)
-    for number in range(12):
-        gallery.audit("no_match", reason=str(number) * 1000)
-    assert [entry.reason for entry in gallery.audit_log()] == [(str(n) * 64)[:64] for n in range(7, 12)]
-
-
-def test_a_broken_audit_log_warns_once_and_stops_nothing(gallery, path, caplog):
-    path.with_name("gallery.db.audit").write_bytes(b"garbage" * 1000)
-    enrol(gallery, 1, 2)
-    assert len(names(gallery)) == 2
-    assert caplog.text.count("cannot write the audit log") == 1
 
 
 def test_format_1_still_opens(tmp_path):

@@ -15,9 +15,10 @@ from gallery_support import enrol, names, names_at, probe, put_record, sample, s
 from terminal_stand_ins import until
 
 from palm_edge.engines.errors import PalmEdgeError
-from palm_edge.runtime.gallery import Gallery, transfer
+from palm_edge.runtime.gallery import Gallery, audit, transfer
+from palm_edge.runtime.gallery.audit import AuditQuery
 from palm_edge.runtime.gallery.restore import restore
-from palm_edge.runtime.gallery.storage import database
+from palm_edge.runtime.gallery.storage import database, mirror
 from palm_edge.runtime.matcher import Matcher
 
 psycopg = pytest.importorskip("psycopg", reason="needs the postgres extra")
@@ -181,6 +182,15 @@ def test_a_clock_set_back_does_not_extend_the_outage(terminal, server):
     assert "nobody is admitted" in outcome(terminal("front"), 1)
 
 
+def test_a_board_that_did_not_count_its_time_switched_off_does_not_ride_out_an_outage(
+    terminal, server, monkeypatch
+):
+    enrol(terminal("front").gallery, 1)
+    server.stop()
+    monkeypatch.setattr(mirror, "is_guessing", lambda: True)
+    assert "nobody is admitted" in outcome(terminal("front"), 1)
+
+
 def test_a_hung_server_delays_no_decision_and_counts_as_an_outage(terminal, url):
     front = terminal("front")
     enrol(front.gallery, 1)
@@ -325,6 +335,56 @@ def test_a_gallery_of_the_first_release_opens_and_waits_to_be_changed(terminal, 
     assert len(transfer.check(lab.gallery)) == 3 and outcome(lab, 2) == "simulated-1"
 
 
+def test_the_history_covers_every_door_and_catches_up_after_an_outage(terminal, server, url, caplog):
+    def history(door):
+        return [(e.terminal, e.name) for e in door.gallery.audit_log(query=AuditQuery(event="match"))]
+
+    front, lab = terminal("front"), terminal("lab")
+    enrol(front.gallery, 1)
+    wait_for(lab, 1, "simulated-1")
+    front.gallery.audit("match", "simulated-1", terminal="front")
+    until(lambda: history(lab))
+    server.stop()
+    lab.gallery.audit("match", "simulated-1", terminal="lab")
+    assert history(lab) == [("lab", "simulated-1")] and "this machine's entries only" in caplog.text
+    server.start()
+    until(lambda: history(front) == history(lab) == [("front", "simulated-1"), ("lab", "simulated-1")])
+    assert "lab" not in str(query(url, "SELECT person, terminal, event FROM palm_edge_history"))
+
+
+def test_a_door_s_history_arrives_once_its_role_may_insert(terminal, url, monkeypatch, tmp_path, caplog):
+    monkeypatch.setattr(audit, "RETRY_REFUSED_S", 0)
+    front = terminal("front")
+    enrol(front.gallery, 1)
+    until(lambda: query(url, "SELECT to_regclass('palm_edge_history')")[0][0])
+    query(
+        url,
+        f"CREATE ROLE side LOGIN PASSWORD '{PASSWORD}'; GRANT USAGE ON SCHEMA public TO side; "
+        "GRANT SELECT ON palm_edge_head, palm_edge_records TO side",
+    )
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "side"))
+    with Gallery(url.replace("door", "side")) as side:
+        side.audit("match", "simulated-1")
+        until(lambda: "stays on this machine" in caplog.text)
+        query(url, "GRANT INSERT ON palm_edge_history TO side")
+        until(lambda: front.gallery.audit_log(query=AuditQuery(event="match")))
+
+
+def test_after_a_rekey_a_door_works_only_with_the_new_key(terminal, url, recognizer, tmp_path, monkeypatch):
+    front = terminal("front")
+    enrol(front.gallery, 1)
+    key = shutil.copy(front.gallery.key.path, tmp_path / "lab.key")
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "lab"))
+    with Gallery(url, key) as gallery:
+        lab = Matcher(recognizer, gallery)
+        with front.gallery.edit() as edit:
+            edit.rekey()
+        wait_for(lab, 1, "not the key")
+        shutil.copy(front.gallery.key.path, key)
+        wait_for(lab, 1, "simulated-1")
+    assert outcome(front, 1) == "simulated-1"
+
+
 def test_move(matcher, url, path, tmp_path):
     matcher.enroll("simulated-1", samples(1), groups=["lab"])
     retired = transfer.move(matcher.gallery, url)
@@ -332,6 +392,7 @@ def test_move(matcher, url, path, tmp_path):
     with Gallery(url) as moved:
         assert outcome(Matcher(matcher.recognizer, moved, groups=["lab"]), 1) == "simulated-1"
         assert (moved.model() / "embedder.onnx").exists()
+        assert [entry.event for entry in moved.audit_log()] == ["enrol"]
         moved.remove("simulated-1")
     assert restore(retired, url).left_out == ["simulated-1"]
     transfer.forget(path)

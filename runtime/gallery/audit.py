@@ -138,18 +138,19 @@ class AuditLog:
             with suppress(PalmEdgeError), self._server.connect() as connection:
                 _expire(connection, before, None)
 
-    def share(self, expire_before: float) -> None:
-        """Copy some new entries to the server. Whatever does not arrive is sent again later."""
-        if (
-            not (self._server and self._may_have_unsent)
-            or time.monotonic() < self._refused_at + RETRY_REFUSED_S
-        ):
-            return
+    def claim_upload(self) -> bool:
+        """True if the caller should now see to `share`."""
+        if not self._may_have_unsent or time.monotonic() < self._refused_at + RETRY_REFUSED_S:
+            return False
         self._may_have_unsent = False
+        return True
+
+    def share(self, server: Database, expire_before: float) -> None:
+        """Copy some new entries to the server. Whatever does not arrive is sent again later."""
         try:
-            if self.upload(self._server):
+            if self.upload(server):
                 self._may_have_unsent = True
-                with suppress(PalmEdgeError), self._server.connect() as connection:
+                with suppress(PalmEdgeError), server.connect() as connection:
                     _expire(connection, expire_before, EXPIRE_ROWS)
         except PalmEdgeError as error:
             self._may_have_unsent = True

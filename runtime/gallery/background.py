@@ -1,4 +1,4 @@
-"""Changes to a gallery that no decision may wait for."""
+"""Writes that no decision may wait for."""
 
 import logging
 import queue
@@ -51,7 +51,7 @@ class BackgroundWriter:
             except Exception as error:
                 if not self._is_failing:
                     expected = isinstance(error, PalmEdgeError | OSError)
-                    log.warning("templates could not be updated: %s", error, exc_info=not expected)
+                    log.warning("the gallery could not be updated: %s", error, exc_info=not expected)
                 self._is_failing = True
             with self._progress:
                 self._unfinished -= 1

@@ -292,15 +292,13 @@ class Edit:
         return reference
 
     def _use_model(self, model_id: str) -> None:
-        if model_id == self.head.model_id or model_id in self.index.palms_by_model:
-            return
-        if self.head.model_id is None:
+        if self.head.model_id in (None, model_id):
             self.head = replace(self.head, model_id=model_id)
-            return
-        models.require_model(Index(self.head, self.index.pages), model_id)
-        if successor := models.bundled_model(model_id):
+        elif model_id == models.target_model(self.head) and (successor := models.bundled_model(model_id)):
             self._switch_to(model_id)
             self.snapshot_model(model_id, successor.folder)
+        elif model_id not in self.index.palms_by_model:
+            models.require_model(Index(self.head, self.index.pages), model_id)
 
     def _switch_to(self, model_id: str) -> None:
         """Samples that were gathered for another model are of no use any more."""

@@ -75,7 +75,8 @@ class Gallery:
                 self._refuse_backup(head)
             self.history.key = self._reader.key
             if self._mirror:
-                self._mirror.on_contact = lambda: self.history.share(self._expiry())
+                self._mirror.on_contact = self._share_history
+                resources.callback(self._share_history)
             self._resources = resources.pop_all()
 
     def __enter__(self) -> "Gallery":
@@ -314,6 +315,11 @@ class Gallery:
         self.history.key = self._reader.key
         self.history.append(entries, self._expiry())
         self.clock.note()
+
+    def _share_history(self) -> None:
+        """On another thread, so that a slow upload holds up no removal on its way here."""
+        if self._mirror and self._mirror.is_online and self.history.claim_upload():
+            self.background.submit(lambda: self.history.share(self.database, self._expiry()))
 
     def _expiry(self) -> float:
         """Audit entries from before this time are gone."""

@@ -46,10 +46,9 @@ class Key:
 
     def select(self, fingerprint: str) -> "Key":
         """The file's key with this fingerprint, which may have been added since; else this one."""
-        if fingerprint == self.fingerprint:
-            return self
-        with suppress(PalmEdgeError, OSError):
-            self._secrets[:0] = [new for new in _read_secrets(self.path) if new not in self._secrets]
+        if fingerprint not in (self._with(secret).fingerprint for secret in self._secrets):
+            with suppress(PalmEdgeError, OSError):
+                self._secrets[:0] = [new for new in _read_secrets(self.path) if new not in self._secrets]
         return next((key for key in map(self._with, self._secrets) if key.fingerprint == fingerprint), self)
 
     def rotate(self) -> "Key":

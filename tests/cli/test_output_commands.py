@@ -90,7 +90,15 @@ def test_an_operator_enrols_and_removes_a_person(tmp_path):
         page["#dialog [value=staff]"].click()
         page["#confirm"].click()
         page.sees("#people", "Not admitted at this door")
-        page.show_hand("Not in a group")
+        page.show_hand(f"Refused{MARKUP}: Not in a group")
+
+        page["#name"].send_keys(MARKUP + "\n")
+        page.sees("#enrol-note", "is enrolled already")
+        page["#add-palm"].click()
+        page["#start"].click()
+        assert "joins this enrolled person" in page["#known"].text
+        page["#cancel"].click()
+        browser.get_log("browser")
 
         page["#people .remove"].click()
         assert page.text("#question") == f"Remove {MARKUP}?"

@@ -43,7 +43,7 @@ class Mirror:
         """Set this to have the copy fetched afresh."""
         self.index: Index | None = None
         self.on_contact: Callable[[], None] = lambda: None
-        """Called from the mirror's thread while the server answers, and once more at the end."""
+        """Called from the mirror's thread while the server answers. It must not wait."""
         self._server, self._key = server, key
         self._guard = RollbackGuard(server)
         self._contact_file = server.state_folder / CONTACT_FILE
@@ -54,6 +54,10 @@ class Mirror:
         self._syncing = threading.Lock()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._follow, name="gallery-mirror", daemon=True)
+
+    @property
+    def is_online(self) -> bool:
+        return self.outage_s() is None and not self._fault
 
     def start(self, outage: UnreachableError | None) -> None:
         """Catch up with the server or, if it has just proved unreachable, carry on from the last contact."""
@@ -117,18 +121,14 @@ class Mirror:
     def close(self) -> None:
         self._stop.set()
         if self._thread.is_alive():
-            self._thread.join(timeout=2)
+            self._thread.join(timeout=1)
         self.copy.close()
 
     def _follow(self) -> None:
         while not self._stop.wait(POLL_S):
             self.try_sync()
-            self._tell()
-        self._tell()
-
-    def _tell(self) -> None:
-        if not (self._offline or self._fault):
-            self.on_contact()
+            if self.is_online:
+                self.on_contact()
 
     def _report(self, outage: UnreachableError) -> None:
         if not self._offline:

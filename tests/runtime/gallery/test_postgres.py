@@ -352,6 +352,12 @@ def test_the_history_covers_every_door_and_catches_up_after_an_outage(terminal, 
     assert "lab" not in str(query(url, "SELECT person, terminal, event FROM palm_edge_history"))
 
 
+def test_a_short_command_s_entries_reach_the_server(terminal, url):
+    with terminal("front").gallery as gallery:
+        enrol(gallery, 1)
+    assert [entry.event for entry in terminal("lab").gallery.audit_log()] == ["enrol"]
+
+
 def test_a_door_s_history_arrives_once_its_role_may_insert(terminal, url, monkeypatch, tmp_path, caplog):
     monkeypatch.setattr(audit, "RETRY_REFUSED_S", 0)
     front = terminal("front")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from ...engines.errors import PalmEdgeError
@@ -34,6 +34,12 @@ MAX_OUTAGE_HOURS = 24 * 30
 MAX_AUDIT_DAYS = 3650
 
 log = logging.getLogger(__name__)
+
+
+class _Revoked(NamedTuple):
+    state: tuple[int, int]
+    elsewhere: Revocations
+    everywhere: Revocations
 
 
 class Gallery:
@@ -68,7 +74,7 @@ class Gallery:
             self._reader = FileReader(self._local, self.key, self.guard, self.read_checked)
             resources.callback(self._reader.close)
             self.background = resources.enter_context(closing(BackgroundWriter()))
-            self._elsewhere: tuple[object, Revocations] | None = None
+            self._revoked: _Revoked | None = None
             self._is_closed = False
             head = self.head()
             if not allow_backup:
@@ -206,17 +212,11 @@ class Gallery:
 
     def revoked_elsewhere(self, index: Index) -> Revocations:
         """What this machine has seen revoked in other copies of this gallery, and `index` does not know."""
-        head, cached = index.head, self._elsewhere
-        state = head.revision, self.guard.revocation_count()
-        if cached is None or cached[0] != state:
-            marks = {mark for seen in self.guard.anywhere(head.gallery_id) for mark in seen.revocations}
-            self._elsewhere = cached = state, Revocations(self.key, marks.difference(head.revocations))
-        return cached[1]
+        return self._revoked_at(index.head).elsewhere
 
     def revocations(self) -> Revocations:
         """All that is known here to have been revoked."""
-        index = self.stored_index()
-        return Revocations(self.key, [*index.head.revocations, *self.revoked_elsewhere(index).marks])
+        return self._revoked_at(self.head()).everywhere
 
     def warnings(self) -> list[str]:
         """What an operator should put right. None of it stops the door."""
@@ -310,6 +310,15 @@ class Gallery:
         self.guard.check(index.head, seen)
         self.guard.check(index.head, None if previous is None else previous.head)
         return index
+
+    def _revoked_at(self, head: Head) -> _Revoked:
+        state, revoked = (head.revision, self.guard.revocation_count()), self._revoked
+        if revoked is None or revoked.state != state:
+            marks = {mark for seen in self.guard.anywhere(head.gallery_id) for mark in seen.revocations}
+            elsewhere, everywhere = marks.difference(head.revocations), marks.union(head.revocations)
+            revoked = _Revoked(state, Revocations(self.key, elsewhere), Revocations(self.key, everywhere))
+            self._revoked = revoked
+        return revoked
 
     def _log(self, entries: Sequence[AuditEntry]) -> None:
         self.history.key = self._reader.key

@@ -204,6 +204,9 @@ class _Merge:
                 report.left_out.append(stored.name)
             else:
                 person = unknown[home].restrict(stored)
+                # Their present groups are lost. In none, they would be free of those groups' hours.
+                if known.limits_hours and not person.groups and unknown[home].on_fields(person, ["groups"]):
+                    person = person._replace(suspended=True)
                 if person != stored:
                     report.restricted.append(person.name)
                 palms, suppliers = self._merge_palms(edit.store, person.id, known)

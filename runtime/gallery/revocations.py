@@ -4,11 +4,13 @@ They are kept in the clear in the state folder, so they hold random ids, keyed t
 
     ID                   the person or palm with this id was removed
     TAG:PERSON           the person once had the name with this tag
-    PERSON/FIELD=X/NONCE the person lost a right in this field of their record, such as groups=TAG
+    PERSON/FIELD=X/NONCE the person lost a right in this field of their record, such as groups=TAG;
+                         an empty TAG says that they joined their first group, and so came under its hours
     /hours=TAG/NONCE     the hours of the group with this tag were cut
 """
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from .key import Key
@@ -27,8 +29,13 @@ def hours_mark(key: Key, group: str) -> str:
 
 def lost_rights(key: Key, before: Person, after: Person) -> Iterator[str]:
     """The marks for whatever a change takes away."""
-    yield from {palm.id for palm in before.palm_records} - {palm.id for palm in after.palm_records}
+    palms = {palm.id for palm in before.palm_records} - {palm.id for palm in after.palm_records}
+    yield from palms
     rights = [f"groups={key.tag(group)}" for group in set(before.groups) - set(after.groups)]
+    if before.palms and after.groups and not before.groups:
+        rights.append("groups=")
+    if palms:
+        rights.append("palms=")
     if before.card not in (None, after.card):
         rights.append("card=")
     if after.suspended and not before.suspended:
@@ -43,16 +50,27 @@ class Revocations:
     def __init__(self, key: Key, marks: Iterable[str]) -> None:
         self._key = key
         self.marks = frozenset(marks)
-        self._rights: dict[str, list[tuple[str, str, str]]] = {}
-        self._names: dict[str, list[str]] = {}
+
+    @cached_property
+    def _rights(self) -> dict[str, list[tuple[str, str, str]]]:
+        """By person id: the field, its value, and the whole mark."""
+        rights: dict[str, list[tuple[str, str, str]]] = {}
         for mark in self.marks:
             if "/" in mark:
                 holder, right, _ = mark.split("/")
                 kind, _, value = right.partition("=")
-                self._rights.setdefault(holder, []).append((kind, value, mark))
-            elif ":" in mark:
+                rights.setdefault(holder, []).append((kind, value, mark))
+        return rights
+
+    @cached_property
+    def _names(self) -> dict[str, list[str]]:
+        """By a name's tag: the ids of those who had it."""
+        names: dict[str, list[str]] = {}
+        for mark in self.marks:
+            if ":" in mark and "/" not in mark:
                 tag, _, person_id = mark.partition(":")
-                self._names.setdefault(tag, []).append(person_id)
+                names.setdefault(tag, []).append(person_id)
+        return names
 
     def is_removed(self, person: Person) -> bool:
         return person.id in self.marks
@@ -65,6 +83,18 @@ class Revocations:
     def on_fields(self, person: Person, fields: Iterable[str]) -> list[str]:
         """The marks that restrict these fields of the person's record."""
         return [mark for kind, _, mark in self._rights.get(person.id, ()) if kind in fields]
+
+    def lost_a_palm(self, person: Person) -> bool:
+        return bool(self.on_fields(person, ["palms"]))
+
+    def left_any_of(self, person: Person, groups: Iterable[str]) -> bool:
+        tags = {tag for kind, tag, _ in self._rights.get(person.id, ()) if kind == "groups"}
+        return bool(tags) and not tags.isdisjoint(map(self._key.tag, groups))
+
+    @property
+    def limits_hours(self) -> bool:
+        """True if any group's hours were cut, as they are when it is first given some."""
+        return "" in self._rights
 
     def on_hours(self, group: str) -> list[str]:
         return [mark for _, tag, mark in self._rights.get("", ()) if tag == self._key.tag(group)]
@@ -79,10 +109,10 @@ class Revocations:
                 change = {kind: tuple(group for group in person.groups if self._key.tag(group) != value)}
             elif kind == "card":
                 change = {kind: None}
-            elif kind not in ("valid_from", "valid_until"):
+            elif kind in ("valid_from", "valid_until"):
+                change = {kind: value} if _is_stricter(kind, value, getattr(person, kind)) else {}
+            elif kind != "palms":  # A kind from a later release suspends them too.
                 change = {"suspended": True}
-            elif _is_stricter(kind, value, getattr(person, kind)):
-                change = {kind: value}
             person = person._replace(**change)
         return person._replace(palm_records=tuple(p for p in person.palm_records if p.id not in self.marks))
 

@@ -60,6 +60,11 @@ def move(gallery: Gallery, address: str) -> Path:
             )
         with open_store(file, gallery.key, write=True) as source:
             index = gallery.read_checked(source)
+            if gallery.revoked_elsewhere(index).marks:  # Only this machine could go on enforcing them.
+                raise PalmEdgeError(
+                    f"{file.name} lacks removals or limits that were made in another copy of it; "
+                    "move that copy, or first run `palm-edge gallery restore` on this one"
+                )
             _copy(source, index, server)
             RollbackGuard(server).forget()
             # As a gallery, the file would go on admitting people who are later removed on the server.

@@ -26,7 +26,8 @@ def refusal(
     if person.suspended:
         return reasons.SUSPENDED
     admitting = groups.intersection(person.groups) if groups else person.groups
-    if groups and not admitting:
+    # Being taken out of a group must not free someone from its hours.
+    if not admitting and (groups or _left_a_timed_group(person, gallery, index)):
         return reasons.NOT_IN_GROUP
     hours = [NEVER if revoked.on_hours(group) else index.head.schedules.get(group) for group in admitting]
     # One group with no hours is enough.
@@ -34,6 +35,10 @@ def refusal(
     if schedules or person.valid_from or person.valid_until:
         return _time_refusal(person, schedules, gallery, index)
     return None
+
+
+def _left_a_timed_group(person: Person, gallery: Gallery, index: Index) -> bool:
+    return bool(index.head.schedules) and gallery.revocations().left_any_of(person, index.head.schedules)
 
 
 def _time_refusal(person: Person, schedules: list[Schedule], gallery: Gallery, index: Index) -> str | None:

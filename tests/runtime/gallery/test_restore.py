@@ -236,3 +236,13 @@ def test_a_failed_restore_leaves_the_old_file_in_place(gallery, path, tmp_path, 
     assert path.read_bytes() == damaged
     assert restore(tmp_path / "backup", path).damaged_file.read_bytes() == damaged
     assert len(names_at(path)) == 5
+
+
+def test_a_copy_that_lacks_a_removal_is_not_moved_to_a_server(three, path, tmp_path):
+    pytest.importorskip("psycopg")
+    with Gallery(shutil.copy(path, tmp_path / "copy.db")) as copy:
+        three.remove("simulated-2")
+        with pytest.raises(PalmEdgeError, match="lacks removals"):
+            transfer.move(copy, f"postgresql:///palms?host={tmp_path}")
+        assert restore(tmp_path / "copy.db", tmp_path / "copy.db").left_out == ["simulated-2"]
+        assert not copy.revoked_elsewhere(copy.index()).marks

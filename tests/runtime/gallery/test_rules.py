@@ -151,3 +151,26 @@ def test_neither_a_copy_nor_a_restore_lifts_a_limit(three, at, path, tmp_path, c
     path.unlink()
     restore(tmp_path / "backup", path)
     assert at("2037-10-25T12:00") == reason and three.person("simulated-1").card is None
+
+
+def test_leaving_one_s_last_group_does_not_lift_its_hours(three, at):
+    three.set_groups("simulated-1", ["lab"])
+    set_hours(three, "night", "mon 22:00-23:00")
+    outcomes = []
+    for groups in ([], ["night"], [], ["lab"]):
+        three.set_groups("simulated-1", groups)
+        outcomes.append(at("2037-10-25T12:00"))
+    assert outcomes == [None, "outside_hours", "not_in_group", None]
+
+
+@pytest.mark.parametrize("before", [[], ["staff"]])
+def test_a_restore_does_not_lift_the_hours_of_a_group_that_was_joined_since(
+    three, at, path, tmp_path, before
+):
+    three.set_groups("simulated-1", before)
+    transfer.backup(three, tmp_path / "backup")
+    three.set_groups("simulated-1", ["night"])
+    set_hours(three, "night", "mon 22:00-23:00")
+    path.unlink()
+    assert restore(tmp_path / "backup", path).restricted == ["simulated-1"]
+    assert at("2037-10-25T12:00") == "suspended"

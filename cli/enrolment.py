@@ -11,7 +11,7 @@ from ..runtime.enrolment.guided import Enrolment, NoUsablePalmError, gather
 from ..runtime.enrolment.photos import palms_in
 from ..runtime.gallery import Person
 from ..runtime.gallery.edit import check_name
-from ..runtime.gallery.names import clean_name
+from ..runtime.gallery.names import clean_groups, clean_name
 from ..runtime.matcher import Matcher
 from ..runtime.recognition.template import Template
 from ..runtime.settings import Settings
@@ -37,7 +37,7 @@ def enroll_person(settings: Settings, name: str, add_palm: bool) -> int:
             except NoUsablePalmError as error:
                 log.error("error: %s", printable(error))
                 return EXIT_NO_PALM
-            person = store(matcher, known.id if known else name, palms, settings.group or (), bool(known))
+            person = store(matcher, known.id if known else name, palms, settings.group or (), add_palm)
     if add_palm and not set(settings.group or ()) <= set(person.groups):
         log.warning("--add-palm changes no group; `palm-edge gallery groups` does")
     if len(palms) < 1 + settings.both_hands:
@@ -64,9 +64,12 @@ def enroll_folder(settings: Settings, folder: Path, include_removed: bool) -> in
                 name = clean_name(files.name)
                 files.require_one_entry()
                 alike = index.named_like(name)
+                was_removed = (
+                    any(map(revocations.lost_a_palm, alike)) if alike else revocations.removed_under(name)
+                )
                 if any(person.palms for person in alike):
                     print(f"Skipped {name}: already enrolled")
-                elif revocations.removed_under(name) and not (alike or include_removed):
+                elif was_removed and not include_removed:
                     print(f"Skipped {name}: was removed; --include-removed enrols them again")
                     removed += 1
                 else:
@@ -87,4 +90,7 @@ def store(
         kind = "print and veins" if palm.has_veins else "print only"
         count = f"{palm.samples} sample{'s' * (palm.samples > 1)}"
         print(f"Enrolled {person.name}: {count} of one palm, {kind}", flush=True)
+    # A first palm takes on a staff list's record, which a namesake must not do unnoticed.
+    if not add_palm and (inherited := sorted({*person.groups} - {*clean_groups(groups)})):
+        print(f"{person.name} was listed already, and is in {', '.join(inherited)}", flush=True)
     return person

@@ -1,15 +1,16 @@
 """Adds and updates people from a staff list, all in one transaction."""
 
-import re
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from ...engines.errors import PalmEdgeError
 from ..gallery import Gallery, Person
 from ..gallery.edit import Edit
 from ..gallery.index import Index, choose_person
-from ..gallery.names import clean_card, name_key
+from ..gallery.names import name_key
 from ..matcher import Matcher
 from ..recognition.template import Template
 from ..sources.stills import Still, stills_by_suffix
@@ -18,6 +19,8 @@ from .photos import palms_in
 from .staff_file import StaffRow
 
 LABELS = {"valid_from": "from", "valid_until": "until"}
+
+log = logging.getLogger(__name__)
 
 
 class _DryRun(Exception):
@@ -49,19 +52,23 @@ def import_staff(
     ]
     rows = [row for row in rows if row.line not in skipped]
     # Photos are read before the gallery is locked, since other writers would have to wait for them.
-    matcher, palms = None, {}
-    for row in rows:
-        if row.photos and not ((person := known[row.line]) and person.palms):
-            matcher = matcher or open_matcher()
-            with _at(row):
-                palms[row.line] = _read_palms(matcher, row, samples, both_hands)
+    matcher, palms = cache(open_matcher), {}
+    for row in (row for row in rows if row.photos):
+        with _at(row):
+            if (person := known[row.line]) and person.palms:
+                if _may_be_namesake(row, person):
+                    _require_owner(matcher(), person, _read_palms(matcher(), row, samples, both_hands))
+            elif person and revocations.lost_a_palm(person) and not include_removed:
+                log.warning("%s's palm was removed; --include-removed reads their photos again", row.name)
+            else:
+                palms[row.line] = _read_palms(matcher(), row, samples, both_hands)
     try:
         with gallery.edit() as edit:
             if _known_people(edit.index, rows) != {row.line: known[row.line] for row in rows}:
                 raise PalmEdgeError(
                     "someone on the list was changed meanwhile, so nothing was imported; try again"
                 )
-            enroller = matcher and matcher.enroller(edit)
+            enroller = matcher().enroller(edit) if palms else None
             for row in rows:
                 with _at(row):
                     before = known[row.line]
@@ -103,11 +110,7 @@ def _known_people(index: Index, rows: Sequence[StaffRow]) -> dict[int, Person | 
                     "or correct the reference with `palm-edge gallery set`"
                 )
             # A reference that was given to a newcomer must not hand their rights to a leaver's palms.
-            if (
-                person
-                and name_key(person.name) != name_key(row.name)
-                and not _words(person.name) & _words(row.name)
-            ):
+            if person and person.palms and name_key(person.name) != name_key(row.name):
                 raise PalmEdgeError(
                     f"the reference {person.ref} is that of {person.name!r}; if that is the same person, "
                     "`palm-edge gallery rename` them first"
@@ -119,8 +122,17 @@ def _known_people(index: Index, rows: Sequence[StaffRow]) -> dict[int, Person | 
     return known
 
 
-def _words(name: str) -> set[str]:
-    return set(map(name_key, re.split(r"[\s,-]+", name))) - {""}
+def _may_be_namesake(row: StaffRow, person: Person) -> bool:
+    """True if the row would change a record to which only its name ties it."""
+    return not (person.ref and row.details.get("ref")) and bool(_changes(row, person))
+
+
+def _require_owner(matcher: Matcher, person: Person, palms: list[list[Template]]) -> None:
+    if not any(matcher.verify(person.id, sample).person for palm in palms for sample in palm):
+        raise PalmEdgeError(
+            f"the photos show no palm of the {person.name!r} who is enrolled; give a namesake a name of "
+            "their own, or empty the cell if it is the same person"
+        )
 
 
 def _read_palms(matcher: Matcher, row: StaffRow, samples: int, both_hands: bool) -> list[list[Template]]:
@@ -135,9 +147,11 @@ def _apply(edit: Edit, row: StaffRow, before: Person | None) -> Person:
     person = before or edit.add_person(row.name)
     if name_key(person.name) != name_key(row.name):
         person = edit.rename(person.id, row.name)
-    details = row.details | ({"card": clean_card(card)} if (card := row.details.get("card")) else {})
-    changes = {field: value for field, value in details.items() if value != getattr(person, field)}
-    return edit.set_details(person.id, **changes) if changes else person
+    return edit.set_details(person.id, **changes) if (changes := _changes(row, person)) else person
+
+
+def _changes(row: StaffRow, person: Person) -> dict[str, Any]:
+    return {field: value for field, value in row.details.items() if value != getattr(person, field)}
 
 
 def _differences(before: Person | None, after: Person) -> str:

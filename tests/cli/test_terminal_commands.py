@@ -164,8 +164,10 @@ def test_an_import_stores_both_hands_or_neither_and_names_whom_it_cannot_read(si
     assert "simulated-3" not in palm_edge("gallery", "list").stdout
 
 
-def test_an_import_brings_back_someone_removed_only_on_request(site):
-    palm_edge("gallery", "remove", ONE)
+@pytest.mark.parametrize("only_palm", [False, True])
+def test_an_import_brings_back_someone_removed_only_on_request(site, only_palm):
+    (palm,) = json.loads(palm_edge("gallery", "show", ONE, "--json").stdout)["palm_records"]
+    palm_edge("gallery", "remove", ONE, *["--palm", palm["id"]] * only_palm)
     result = palm_edge("enroll", "--import", "people")
     assert f"Skipped {ONE}: was removed" in result.stdout and "1 of 2 people" in result.stdout
     assert f"Enrolled {ONE}" in palm_edge("enroll", "--import", "people", "--include-removed").stdout
@@ -179,7 +181,8 @@ def test_a_staff_list_enrols_from_its_photos_and_awaits_the_others(site):
     )
     assert "palms 1" in palm_edge("gallery", "import", "staff.csv").stdout
     assert palm_edge("identify", *probe("3-stranger"), "--group", "lab").returncode == 0
-    assert "Enrolled simulated-4" in palm_edge("enroll", "simulated-4", "--camera", "photos/4.jpg").stdout
+    said = palm_edge("enroll", "simulated-4", "--camera", "photos/4.jpg").stdout
+    assert "Enrolled simulated-4" in said and "listed already, and is in lab" in said
 
 
 def test_a_known_name_takes_another_palm_only_on_request(site):

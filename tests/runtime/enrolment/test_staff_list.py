@@ -48,12 +48,15 @@ def test_every_way_of_saving_a_list_gives_the_same_people(load, matcher, content
 
 def test_an_update_follows_the_reference_and_an_empty_cell_gives_no_right(load, matcher):
     load("name,ref,card,groups,until,suspended\nsimulated-1,1,5,lab,2030-01-31,yes")
+    matcher.gallery.rename("simulated-1", "simulated one")
     (change,) = load("name,ref,card,groups,until,suspended\nsimulated one,1,,,,")
-    assert change.endswith("name simulated-1 -> simulated one, groups 'lab' -> none, card 5 -> none")
+    assert change.endswith(": groups 'lab' -> none, card 5 -> none")
     person = matcher.gallery.person("simulated one")
     assert (person.palms, person.valid_until, person.suspended) == (1, "2030-01-31", True)
     load("name,until,suspended\nsimulated one,none,no")
     assert matcher.gallery.person(person.id) == person._replace(valid_until=None, suspended=False)
+    load("name,ref\nno palm yet,2")
+    assert load("name,ref\nrenamed,2") == ["Change renamed: name no palm yet -> renamed"]
 
 
 @pytest.mark.parametrize(
@@ -70,6 +73,7 @@ def test_an_update_follows_the_reference_and_an_empty_cell_gives_no_right(load, 
         ("name\na\nA", "line 2 is about the same person"),
         ("name,ref\na,5\nsimulated-1,9", "has the reference 1"),
         ("name,ref\na,5\nnewcomer,1", "is that of 'simulated-1'"),
+        ("name,ref\nsimulated-9,1", "is that of 'simulated-1'"),
         ("name,groups\na,lab,staff", "more cells than headings"),
         ("name,suspended\na,maybe", "yes or no"),
         ('name\n"a\nb', "unexpected end"),
@@ -93,10 +97,30 @@ def test_someone_removed_returns_only_on_request(load, matcher):
     assert load("name\nSimulated-1", include_removed=True)[0].startswith("Add")
 
 
-def test_one_palm_on_two_lines_enrols_nobody(load, matcher, tmp_path, monkeypatch):
+@pytest.fixture
+def photos(tmp_path, monkeypatch):
     monkeypatch.setattr(StandInRecognizer.files, "folder", tmp_path, raising=False)
     for file, hand in (("a.png", 7), ("b.png", 8), ("c.png", 7)):
         cv2.imwrite(str(tmp_path / file), frame(hand))
+
+
+def test_a_namesake_s_line_gives_the_enrolled_person_no_right(load, matcher, photos):
+    load("name,photo\na,a.png")
+    with pytest.raises(PalmEdgeError, match="show no palm of the 'a' who is enrolled"):
+        load("name,ref,groups,photo\na,5,vault,b.png")
+    assert load("name,ref,groups,photo\na,5,lab,c.png") == ["Change a: groups none -> 'lab', ref none -> 5"]
+    assert load("name,ref,groups,photo\na,5,,deleted.png") == ["Change a: groups 'lab' -> none"]
+
+
+def test_a_removed_palm_returns_only_on_request(load, matcher, photos, caplog):
+    load("name,photo\na,a.png")
+    with matcher.gallery.edit() as edit:
+        edit.remove_palm("a", edit.person("a").palm_records[0].id)
+    assert load("name,photo\na,a.png") == [] and "a's palm was removed" in caplog.text
+    assert load("name,photo\na,a.png", include_removed=True) == ["Change a: palms none -> 1"]
+
+
+def test_one_palm_on_two_lines_enrols_nobody(load, matcher, photos):
     with pytest.raises(PalmEdgeError, match=r"line 4 .* already enrolled as 'a'"):
         load("name,photo\na,a.png\nb,b.png\nc,c.png")
     assert len(matcher.gallery.people()) == 2

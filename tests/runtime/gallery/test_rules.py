@@ -62,9 +62,10 @@ def test_unclear_hours_are_refused(text):
 
 
 @pytest.fixture
-def at(three, recognizer, monkeypatch):
+def at(three, recognizer, monkeypatch, tmp_path):
     """What simulated-1 is told at a time in UTC, at a site in Berlin."""
     three.set_clock("Europe/Berlin")
+    monkeypatch.setattr(clock, "HARDWARE_CLOCKS", tmp_path / "rtc")
 
     def outcome(moment, groups=(), gallery=three):
         with monkeypatch.context() as patch:
@@ -114,7 +115,7 @@ def test_only_the_groups_that_a_door_admits_lend_it_their_hours(three, at):
     assert at("2037-10-25T12:00") == "suspended"
 
 
-def test_a_clock_that_cannot_be_trusted_admits_nobody_with_a_time_rule(three, at, monkeypatch, tmp_path):
+def test_a_clock_that_cannot_be_trusted_admits_nobody_with_a_time_rule(three, at, monkeypatch):
     assert at("1999-01-01T00:00") is None
     three.set_details("simulated-1", valid_until="2000-01-01")
     assert at("1999-01-01T00:00") == "clock_untrusted"
@@ -125,11 +126,28 @@ def test_a_clock_that_cannot_be_trusted_admits_nobody_with_a_time_rule(three, at
     assert at("2037-01-01T00:00") == "clock_untrusted" and "--trust" in three.warnings()[0]
     three.set_clock(trust=True)
     assert at("2037-01-01T00:00") is None and not three.warnings()
-    (tmp_path / "rtc").mkdir()
-    monkeypatch.setattr(clock, "HARDWARE_CLOCKS", tmp_path / "rtc")
-    assert (at("2037-01-01T00:00") is None) == clock.is_synchronised()
-    monkeypatch.setattr(clock, "is_synchronised", lambda: False)
-    assert at("2037-01-01T00:00") == "clock_untrusted"
+
+
+@pytest.mark.parametrize(
+    ("hardware_time", "has_server", "reason"),
+    [
+        (None, False, "clock_untrusted"),
+        (None, True, None),
+        ("90", False, "clock_untrusted"),
+        ("2114384400", False, None),
+    ],
+)
+def test_a_clock_is_set_by_a_server_or_by_hardware_that_kept_the_time(
+    three, at, monkeypatch, hardware_time, has_server, reason
+):
+    three.set_details("simulated-1", valid_until="2099-01-01")
+    assert clock.is_synchronised() in (True, False)
+    monkeypatch.setattr(clock, "is_synchronised", lambda: has_server)
+    clock.HARDWARE_CLOCKS.mkdir()
+    if hardware_time:
+        (clock.HARDWARE_CLOCKS / "rtc0").mkdir()
+        (clock.HARDWARE_CLOCKS / "rtc0" / "since_epoch").write_text(hardware_time)
+    assert at("2037-01-01T00:00") == reason
 
 
 @pytest.mark.parametrize(

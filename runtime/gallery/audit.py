@@ -37,6 +37,7 @@ EVENTS = (
     *("match", "no_match", "retry", "enrol", "add", "rename", "groups", "change", "remove", "remove_palm"),
     *("update", "model", "hours", "clock", "retention", "rekey", "restore"),
 )
+CSV_COLUMNS = ("time", "event", "name", "person", "reason", "terminal", "source")
 TAGGED = ("person", "terminal", "event")
 
 _entries = sql.Table(
@@ -74,7 +75,8 @@ class AuditQuery:
     until: float | None = None
     person: str | None = None
     terminal: str | None = None
-    event: str | None = None
+    event: str | tuple[str, ...] | None = None
+    """One, or any of several."""
 
 
 class AuditLog:
@@ -115,7 +117,8 @@ class AuditLog:
             select = select.where(_entries.c.id < _id_at(query.until))
         for column in TAGGED:
             if (value := getattr(query, column)) is not None:
-                select = select.where(_entries.c[column] == self._tag(column, value))
+                choices = value if isinstance(value, tuple) else (value,)
+                select = select.where(_entries.c[column].in_([self._tag(column, each) for each in choices]))
         rows: dict[int, bytes] = {}
         if self._file.path.exists():
             with self._writing() as connection:

@@ -106,7 +106,13 @@ class Edit:
         raise NotEnrolledError(name_or_id)
 
     def add(
-        self, name: str, templates: Sequence[Template], groups: Iterable[str] = (), *, add_palm: bool = False
+        self,
+        name: str,
+        templates: Sequence[Template],
+        groups: Iterable[str] = (),
+        *,
+        add_palm: bool = False,
+        palm_id: str | None = None,
     ) -> Person:
         """Store a new person with one palm or, with `add_palm`, one more palm, which changes no group."""
         name, samples, known = clean_name(name), require_samples(templates), self.find(name)
@@ -115,7 +121,12 @@ class Edit:
         if person.palms >= MAX_PALMS_PER_PERSON:
             raise PalmEdgeError(f"{name!r} already has {person.palms} palms; remove some first")
         palm = Palm(
-            new_id(), samples[0].model_id, self._put(samples), len(samples), samples[0].has_veins, now
+            palm_id or new_id(),
+            samples[0].model_id,
+            self._put(samples),
+            len(samples),
+            samples[0].has_veins,
+            now,
         )
         self.events.append(("enrol", person.id))
         return self.update(person._replace(palm_records=(*person.palm_records, palm)))

@@ -293,10 +293,10 @@ class Gallery:
 
     def audit_log(self, count: int | None = 100, query: AuditQuery | None = None) -> list[AuditEntry]:
         """The latest entries that fit, oldest first. With a server, those of every door."""
-        names: dict[str | None, str] = {person.id: person.name for person in self.stored_index().people()}
-        query = query or AuditQuery()
+        index, query = self.stored_index(), query or AuditQuery()
         entries = self.history.find(replace(query, since=max(query.since, self._expiry())), count)
-        return [entry._replace(name=names.get(entry.person)) for entry in entries]
+        names = {person: index.name_of(person) for person in {entry.person for entry in entries}}
+        return [entry._replace(name=names[entry.person]) for entry in entries]
 
     def expire_audit_log(self) -> None:
         self.history.expire(self._expiry())

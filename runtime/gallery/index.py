@@ -58,6 +58,11 @@ class Index:
     def by_id(self, person_id: str) -> Person | None:
         return next((page.by_id[person_id] for page in self._ordered if person_id in page.by_id), None)
 
+    def name_of(self, person_id: str | None) -> str | None:
+        """None once they are removed, whoever has taken the name since."""
+        person = self.by_id(person_id) if person_id else None
+        return person.name if person else None
+
     def named_like(self, name: str) -> list[Person]:
         """More than one only in a gallery from before look-alike names were refused."""
         key = name_key(name)

@@ -54,8 +54,14 @@ class Enroller:
         """The edit's own palms, which its index does not hold."""
 
     def enroll(
-        self, name: str, palms: Sequence[Sequence[Template]], groups: Iterable[str], add_palm: bool
+        self,
+        name: str,
+        palms: Sequence[Sequence[Template]],
+        groups: Iterable[str],
+        add_palm: bool,
+        palm_id: str | None = None,
     ) -> Person:
+        """`palm_id`, from `new_id`, goes to the first palm, so that the caller can find it after a crash."""
         edit, palms = self._edit, [require_samples(palm) for palm in palms]
         person = edit.find(name)
         check_name(name, person, add_palm, groups)
@@ -70,7 +76,8 @@ class Enroller:
             samples = self._samples_to_store(palm)
             self._refuse_duplicate(person, palm)
             recognizer = self._comparer.recognizer(samples[0].model_id)
-            person = edit.add(name, samples, groups, add_palm=person is not None)
+            person = edit.add(name, samples, groups, add_palm=person is not None, palm_id=palm_id)
+            palm_id = None
             self._added.append((person, samples))
             if len(group_by_palm(recognizer, samples)) > 1:
                 raise PalmEdgeError(

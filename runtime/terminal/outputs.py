@@ -101,4 +101,4 @@ def add_page(
 
     pipeline.handler = enrolment = WebEnrolment(matcher, source.has_ir)
     simulated = source if isinstance(source, SimulatedSource) else None
-    pipeline.sinks.append(WebServer(access, Status(pipeline, enrolment, terminal), simulated))
+    pipeline.sinks.append(WebServer(access, Status(pipeline, enrolment, terminal, source.origin), simulated))

@@ -24,7 +24,7 @@ class Metrics(Collector):
         outage = bool(health["gallery_outage"])
         yield GaugeMetricFamily("palm_edge_gallery_outage", "1 while its server cannot be reached.", outage)
         with suppress(PalmEdgeError):
-            yield GaugeMetricFamily("palm_edge_people", "People enrolled.", len(status.people()))
+            yield GaugeMetricFamily("palm_edge_people", "People enrolled.", status.people_count())
         for name, meaning, count in (
             ("frames", "Frames read.", latency.frames),
             ("dropped_frames", "Frames shed unread.", latency.dropped),

@@ -6,7 +6,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..events import Preview
+from ..door.door import LEAVE
+from ..events import Event, Preview
 from ..geometry import Box, Image
 
 LONG_SIDE = 512
@@ -22,13 +23,16 @@ def picture(image: Image, box: Box | None) -> dict[str, Any]:
     return {"jpeg": base64.b64encode(jpeg.tobytes()).decode(), "corners": corners}
 
 
-def pictures(view: Preview) -> dict[str, Any]:
+def pictures(view: Preview, latest: Event | None) -> dict[str, Any]:
+    """`decided` is set only while the hand in view is the one that `latest` is about."""
     shown: dict[str, Any] = {"guidance": view.guidance}
     if view.pair and view.reading:
         shown |= {
             "usable": view.reading.template is not None,
             "rgb": picture(view.pair.rgb, view.reading.box),
         }
+        if latest and view.guidance == LEAVE:
+            shown["decided"] = {"id": latest.id, "event": latest.event}
         if view.pair.ir is not None:
             shown["ir"] = picture(view.pair.ir, view.reading.ir_box)
     return shown

@@ -8,7 +8,6 @@ import json
 import logging
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, TypeVar
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -16,16 +15,20 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from ...engines.errors import PalmEdgeError
 from .access import Access
+from .actions import actions
 from .metrics import Metrics
 from .simulated_source import SimulatedSource
 from .status import Status
+from .wording import plain
 
 MAX_BODY_BYTES = 65536
+PAGE = Path(__file__).with_name("page")
+CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 # The same bytes for everyone, with nothing of the terminal in them: all that needs no token.
-SHELL = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
+SHELL = {"/": PAGE / "index.html"} | {
+    f"/{file.relative_to(PAGE).as_posix()}": file
+    for file in PAGE.rglob("*")
+    if file.suffix in (".css", ".js")
 }
 MONITORING = ("/health", "/metrics")
 HEADERS = {
@@ -39,25 +42,11 @@ HEADERS = {
     "Server": "palm-edge",
 }
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
 def refusal(status: int, message: str) -> web.Response:
     return web.json_response({"error": message}, status=status)
-
-
-def field(body: dict[str, Any], key: str, kind: type[T], default: T | None = None) -> T:
-    value = body.get(key, default)
-    if type(value) is not kind or (isinstance(value, list) and not all(isinstance(v, str) for v in value)):
-        wanted = {str: "text", bool: "true or false", int: "a whole number", list: "a list of names"}
-        raise PalmEdgeError(f"the request's {key} must be {wanted[kind]}")
-    return value
-
-
-def person_in(body: dict[str, Any]) -> str:
-    """An id cannot reach a namesake who was enrolled since the page was drawn."""
-    return field(body, "id" if "id" in body else "name", str)
 
 
 class Routes:
@@ -69,24 +58,7 @@ class Routes:
         next_view: Callable[[], Awaitable[str]],
     ) -> None:
         self._access, self._status, self._simulated, self._next_view = access, status, simulated, next_view
-        enrolment, gallery = status.enrolment, status.enrolment.matcher.gallery
-        self._actions: dict[str, Callable[[dict[str, Any]], object]] = {
-            "search": lambda body: status.search(field(body, "text", str, "")),
-            "enrol": lambda body: enrolment.begin(
-                field(body, "name", str),
-                field(body, "groups", list, []),
-                field(body, "both_hands", bool, False),
-                field(body, "add_palm", bool, False),
-            ),
-            "cancel": lambda body: enrolment.cancel(),
-            "save": lambda body: enrolment.save(field(body, "name", str)),
-            "remove": lambda body: {"id": gallery.remove(person_in(body))},
-            "groups": lambda body: gallery.set_groups(person_in(body), field(body, "groups", list)),
-        }
-        if simulated:
-            self._actions["simulate"] = lambda body: simulated.present(
-                field(body, "hand", int) if body else None
-            )
+        self._actions = actions(status, simulated)
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guard], client_max_size=MAX_BODY_BYTES)
@@ -104,7 +76,7 @@ class Routes:
         try:
             response = await handler(request) if response is None else response
         except PalmEdgeError as error:
-            response = refusal(400, str(error))
+            response = refusal(400, plain(str(error)))
         except web.HTTPException as error:
             response = refusal(error.status, error.reason)
         except ConnectionError:
@@ -126,9 +98,8 @@ class Routes:
         return response
 
     async def _shell(self, request: web.Request) -> web.Response:
-        name, kind = SHELL[request.path]
-        content = Path(__file__).with_name("page").joinpath(name).read_bytes()
-        return web.Response(body=content, content_type=kind, charset="utf-8")
+        file = SHELL[request.path]
+        return web.Response(body=file.read_bytes(), content_type=CONTENT_TYPES[file.suffix], charset="utf-8")
 
     async def _health(self, request: web.Request) -> web.Response:
         health = await asyncio.to_thread(self._status.health)
@@ -155,4 +126,6 @@ class Routes:
         if not isinstance(body, dict):
             raise PalmEdgeError("the request's body must be a JSON object")
         result = await asyncio.to_thread(self._actions[request.match_info["action"]], body)
+        if isinstance(result, bytes):
+            return web.Response(body=result, content_type="text/csv", charset="utf-8")
         return web.json_response(result or {})

@@ -50,7 +50,8 @@ class WebServer(Sink):
 
     def show(self, view: Preview) -> None:
         self._shown_at = time.monotonic()
-        self._loop.call_soon_threadsafe(self._hand_out, json.dumps(pictures(view)))
+        shown = pictures(view, self._status.latest_event)
+        self._loop.call_soon_threadsafe(self._hand_out, json.dumps(shown))
 
     def close(self) -> None:
         asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()

@@ -3,50 +3,44 @@
 import time
 from collections import Counter, deque
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from ...engines.errors import PalmEdgeError
 from ..events import Event
-from ..gallery import Person
 from ..pipeline import Pipeline
 from ..sinks.network import NetworkSink
+from ..sources.pair import Origin
+from ..tables import iso_time
 from .enrolment import WebEnrolment
+from .wording import plain
 
 LATEST_DECISIONS = 8
-PEOPLE_SHOWN = 50
 LATENCY_EVERY_S = 2.0
 
 
 class Status:
-    """Its methods may wait for the disk. What is costly to work out is kept until it changes."""
+    """Its methods may wait for the disk."""
 
-    def __init__(self, pipeline: Pipeline, enrolment: WebEnrolment, terminal: str) -> None:
+    def __init__(self, pipeline: Pipeline, enrolment: WebEnrolment, terminal: str, origin: Origin) -> None:
         self.pipeline, self.enrolment, self.terminal = pipeline, enrolment, terminal
+        self._origin, self._started = origin, int(time.time() * 1000)
         self.counts: Counter[tuple[str, str]] = Counter()
         self._gallery = enrolment.matcher.gallery
         self._latest: deque[Event] = deque(maxlen=LATEST_DECISIONS)
-        self._people: tuple[int | None, dict[str, Person]] = None, {}
+        self._index = self._gallery.stored_index()
         self._stages: tuple[float, dict[str, list[float]]] = -LATENCY_EVERY_S, {}
 
     def note(self, event: Event) -> None:
         self._latest.appendleft(event)
         self.counts[event.event, event.reason or ""] += 1
 
-    def people(self) -> dict[str, Person]:
-        revision = self._gallery.head().revision
-        if revision != self._people[0]:
-            self._people = revision, {person.id: person for person in self._gallery.people()}
-        return self._people[1]
+    @property
+    def latest_event(self) -> Event | None:
+        return self._latest[0] if self._latest else None
 
-    def search(self, text: str) -> dict[str, Any]:
-        people, text = self.people().values(), text.strip().casefold()
-        found = [p for p in people if any(text in word.casefold() for word in (p.name, *p.groups))]
-        return {
-            "people": [person.summary() for person in found[:PEOPLE_SHOWN]],
-            "found": len(found),
-            "total": len(people),
-            "groups": sorted(self.enrolment.matcher.groups.union(*(person.groups for person in people))),
-        }
+    def people_count(self) -> int:
+        return sum(len(page.people) for page in self._gallery.stored_index().pages.values())
 
     def health(self) -> dict[str, Any]:
         """A dead receiver or server is no fault of the terminal's, and restarting it would not help."""
@@ -62,27 +56,30 @@ class Status:
 
     def state(self) -> dict[str, Any]:
         matcher, latency = self.enrolment.matcher, self.pipeline.latency
+        zone = None
         with suppress(PalmEdgeError):  # `health` reports it.
-            self.people()
-        revision, people = self._people
+            self._index = self._gallery.stored_index()
+            zone = self._gallery.time_zone()
+        head, name_of, health = self._index.head, self._index.name_of, self.health()
         if time.monotonic() - self._stages[0] > LATENCY_EVERY_S:
             self._stages = time.monotonic(), latency.percentiles()
-
-        def name_of(person_id: str | None) -> str | None:
-            """A removed person's name leaves the page as it leaves the audit log."""
-            return people[person_id].name if person_id in people else None
-
         decisions = [
-            vars(event) | {"name": name_of(event.person_id), "refused": name_of(event.refused_id)}
+            vars(event)
+            | {"name": name_of(event.person_id), "refused": name_of(event.refused_id)}
+            | {"site_time": iso_time(datetime.fromisoformat(event.time).timestamp(), zone)}
             for event in self._latest.copy()
         ]
-        return self.health() | {
+        return health | {
+            "faults": list(map(plain, health["faults"])),
+            "started": self._started,
+            "source": {"origin": self._origin, "has_ir": self.enrolment.has_ir},
+            "time_zone": head.time_zone,
             "terminal": self.terminal,
             "engine": f"{matcher.recognizer.backend}, {matcher.recognizer.precision}",
             "admits": sorted(matcher.groups),
-            "revision": revision,
+            "revision": head.revision,
             "decisions": decisions,
-            "enrolment": self.enrolment.progress(),
+            "enrolment": self.enrolment.progress(self._index),
             "stages": self._stages[1],
             **{key: getattr(latency, key) for key in ("budget_ms", "frames", "dropped", "missed")},
         }

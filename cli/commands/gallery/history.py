@@ -2,14 +2,15 @@
 
 import json
 import re
+import sys
 from typing import Annotated
 
 import typer
 
 from ....engines.errors import PalmEdgeError
 from ....runtime.settings import Settings
+from ....runtime.tables import iso_time, print_table, write_csv
 from ...options.gallery import JsonOption, open_gallery, with_gallery
-from ...tables import iso_time, print_csv, print_table
 
 app = typer.Typer()
 DEFAULT_ENTRIES = 100
@@ -37,7 +38,7 @@ def audit(
     as_json: JsonOption = False,
 ) -> None:
     """Show decisions and changes, in the site's time. With a server, those of every door."""
-    from ....runtime.gallery.audit import EVENTS, AuditQuery
+    from ....runtime.gallery.audit import CSV_COLUMNS, EVENTS, AuditQuery
     from ....runtime.gallery.rules.dates import clean_moment, end_of, start_of
 
     if as_csv and as_json:
@@ -62,8 +63,7 @@ def audit(
         for record in records:
             print(json.dumps(record))
     elif as_csv:
-        columns = "time", "event", "name", "person", "reason", "terminal", "source"
-        print_csv(columns, ([record[column] for column in columns] for record in records))
+        write_csv(sys.stdout, CSV_COLUMNS, ([record[column] for column in CSV_COLUMNS] for record in records))
     else:
         rows = (
             (r["time"], r["event"], r["name"] or r["person"], r["reason"], r["terminal"], r["source"])

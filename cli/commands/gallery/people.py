@@ -9,9 +9,9 @@ import typer
 
 from ....engines.errors import PalmEdgeError
 from ....runtime.settings import MODEL, Settings, section
+from ....runtime.tables import iso_time, print_table
 from ...options.gallery import JsonOption, Name, log_warnings, open_gallery, with_gallery
 from ...options.settings import with_settings
-from ...tables import iso_time, print_table
 
 if TYPE_CHECKING:
     from ....runtime.gallery import Gallery, Person

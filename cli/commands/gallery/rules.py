@@ -7,8 +7,8 @@ import typer
 
 from ....engines.errors import PalmEdgeError
 from ....runtime.settings import Settings
+from ....runtime.tables import iso_time
 from ...options.gallery import open_gallery, with_gallery
-from ...tables import iso_time
 
 app = typer.Typer()
 

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from ....runtime.settings import Settings
+from ....runtime.tables import iso_time, print_table
 from ...options.gallery import JsonOption, log_warnings, open_gallery, with_gallery
-from ...tables import iso_time, print_table
 
 app = typer.Typer()
 

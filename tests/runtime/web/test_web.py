@@ -21,7 +21,10 @@ from palm_edge.runtime.web.access import MAX_CONNECTIONS, Access, new_token, rea
 
 TOKEN, MONITOR = new_token(), new_token()
 READS = ("/api/state", "/api/view", "/health", "/metrics")
-ACTIONS = ("search", "enrol", "cancel", "save", "remove", "groups")
+ACTIONS = (
+    *("search", "person", "change", "groups", "remove", "remove_palm", "hours", "set_hours"),
+    *("history", "history_csv", "enrol", "save", "cancel", "outcome"),
+)
 
 
 @contextmanager
@@ -179,7 +182,7 @@ def test_an_id_never_reaches_a_namesake(page, matcher):
     page.present(FIRST)
     person_id = matcher.gallery.remove("simulated-1")
     matcher.gallery.add("simulated-1", [template(8, veins=8)])
-    assert "nobody is enrolled" in page.ask("remove", {"id": person_id})["error"]
+    assert "removed meanwhile" in page.ask("remove", {"id": person_id})["error"]
     until(lambda: page.ask("state")["decisions"])
     assert len(names(matcher)) == 2 and page.ask("state")["decisions"][0]["name"] is None
 

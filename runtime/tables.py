@@ -1,9 +1,9 @@
 """Rows of people's names and times, for a terminal or a spreadsheet."""
 
 import csv
-import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime, tzinfo
+from typing import TextIO
 
 Rows = Iterable[Sequence[object]]
 
@@ -23,9 +23,9 @@ def print_table(titles: Sequence[str], rows: Rows) -> None:
         print("  ".join(map(set_cell_size, line, widths)).rstrip())
 
 
-def print_csv(titles: Sequence[str], rows: Rows) -> None:
+def write_csv(stream: TextIO, titles: Sequence[str], rows: Rows) -> None:
     """An apostrophe keeps a spreadsheet from running a name as a formula."""
-    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_ALL, lineterminator="\n")
+    writer = csv.writer(stream, quoting=csv.QUOTE_ALL, lineterminator="\n")
     for row in (titles, *rows):
         writer.writerow("'" * cell.startswith(tuple("=+-@\t\r")) + cell for cell in map(_text, row))
 

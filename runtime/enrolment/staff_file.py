@@ -6,7 +6,9 @@ import difflib
 import io
 import logging
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from ..gallery.names import clean_groups, clean_name
 from ..gallery.rules.dates import clean_moment
 
 MAX_BYTES = 64 * 2**20
+MAX_TITLE_LINES = 20
 # By field: the headings that mean it, without spaces or punctuation.
 HEADINGS = {
     "name": ("name", "fullname"),
@@ -28,6 +31,7 @@ HEADINGS = {
 }
 FIELDS = {heading: field for field, headings in HEADINGS.items() for heading in headings}
 YES, NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0")
+_NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _LOCAL_DATE = re.compile(r"(\d{1,4})([./-])(\d\d?)\2(\d{1,4})(?:[T ]+(\d\d?):(\d\d)(?::\d\d)?)?", re.ASCII)
 
 log = logging.getLogger(__name__)
@@ -44,9 +48,8 @@ class StaffRow:
 
 def read_staff_file(path: Path) -> list[StaffRow]:
     text = _decode(path)
-    skipped = int(bool(re.match(r'"?sep=.', text)))  # Excel's hint, which the headings make needless.
+    skipped, delimiter = _find_headings(text)
     text = text.split("\n", skipped)[-1]
-    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     fields: list[str | None] = []
     rows = []
@@ -86,6 +89,18 @@ def _decode(path: Path) -> str:
     raise PalmEdgeError(f"{path} is in an unknown encoding; save it as CSV UTF-8")
 
 
+def _find_headings(text: str) -> tuple[int, str]:
+    """How many lines, such as a title or Excel's `sep=;`, stand above the headings; and the delimiter."""
+    lines = text.split("\n", MAX_TITLE_LINES + 1)[: MAX_TITLE_LINES + 1]
+    fields = [{FIELDS.get(_key(cell)) for cell in re.split("[,;\t]", line)} - {None} for line in lines]
+    best = max(range(len(lines)), key=lambda number: len(fields[number]) * ("name" in fields[number]))
+    return best, max(",;\t", key=lines[best].count)
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.casefold())
+
+
 def _unwrap(cell: str) -> str:
     """Spreadsheets keep digits as text by writing ="007" or '007."""
     cell = cell.strip()
@@ -94,7 +109,7 @@ def _unwrap(cell: str) -> str:
 
 
 def _fields(headings: list[str]) -> list[str | None]:
-    keys = [re.sub(r"[\W_]", "", heading.casefold()) for heading in headings]
+    keys = list(map(_key, headings))
     fields = [FIELDS.get(key) for key in keys]
     for heading, key, field in zip(headings, keys, fields, strict=True):
         if field and fields.count(field) > 1:
@@ -109,7 +124,7 @@ def _fields(headings: list[str]) -> list[str | None]:
                 f"the heading {heading!r} is not known; write {near[0]!r}, or take the column out"
             )
     if "name" not in fields:
-        raise PalmEdgeError("no column is headed `name`; the first line must hold the headings")
+        raise PalmEdgeError("no column is headed `name`; put a line of headings above the people")
     if unused := [heading for heading, field in zip(headings, fields, strict=True) if heading and not field]:
         log.warning("these columns are not used: %s", ", ".join(map(repr, unused)))
     return fields
@@ -142,6 +157,9 @@ def _items(cell: str, separators: str) -> list[str]:
 
 
 def _moment(cell: str) -> str:
+    for form in _NAMED_MONTHS:
+        with suppress(ValueError):
+            cell = datetime.strptime(re.sub("[ ,-]+", " ", cell), form).date().isoformat()
     if not (found := _LOCAL_DATE.fullmatch(cell)):
         return clean_moment(cell)
     first, separator, second, third, hour, minute = found.groups()

@@ -24,6 +24,8 @@ def load(matcher, tmp_path):
     "content",
     [
         STAFF,
+        "Staff; by site\nName,Site A\n\n" + STAFF.replace("2030-01-31", "31-Jan-2030"),
+        STAFF.replace("2030-01-31", '"January 31, 2030"'),
         STAFF.replace("\n", "\r\n").encode("utf-8-sig"),
         STAFF.replace("\n", "\r").encode("cp1252"),
         (

@@ -22,7 +22,8 @@ from ..errors import BusyError, DamagedError, LoginRefusedError, NoGalleryError,
 LOCK_WAIT_S = 30
 LOGIN_AGAIN_S = 10
 """An open connection outlives its role's login, so none is kept for longer."""
-_PASSING_REFUSALS = ("the database system is", "too many", "connection slots")
+# A role's or a database's own connection limit is not among them: setting it to 0 shuts a door out.
+_PASSING_REFUSALS = ("the database system is", "too many clients", "connection slots")
 _ADVISORY_LOCK = int.from_bytes(b"palmedge", "big")
 _MISSING_TABLE_OR_COLUMN = ("42P01", "42703")
 _NETWORK_LIMITS = {"connect_timeout": "3", "tcp_user_timeout": "5000", "keepalives_idle": "5"}

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -44,7 +45,7 @@ class Postgres:
 
     def start(self):
         if not self.running:
-            options = f"-h 127.0.0.1 -p {self.port} -k '' -F"
+            options = f"-h 127.0.0.1 -p {self.port} -k '' -F -N 20"
             self.run("pg_ctl", "start", "--log=log", "-o", options)
         self.running = True
 
@@ -273,7 +274,12 @@ def test_a_terminal_needs_only_to_read(terminal, url, recognizer):
 
 @pytest.mark.parametrize(
     "revocation",
-    ["ALTER ROLE lab NOLOGIN", "ALTER ROLE lab PASSWORD 'another'", "DROP OWNED BY lab; DROP ROLE lab"],
+    [
+        "ALTER ROLE lab NOLOGIN",
+        "ALTER ROLE lab PASSWORD 'another'",
+        "ALTER ROLE lab CONNECTION LIMIT 0",
+        "DROP OWNED BY lab; DROP ROLE lab",
+    ],
 )
 def test_a_revoked_login_is_no_outage(terminal, url, recognizer, server, monkeypatch, revocation):
     monkeypatch.setattr(database, "LOGIN_AGAIN_S", 0.1)
@@ -303,8 +309,10 @@ def test_a_server_that_is_full_is_an_outage(terminal, url, recognizer, monkeypat
     monkeypatch.setattr(database, "LOGIN_AGAIN_S", 0.1)
     enrol(terminal("front").gallery, 1)
     query(url, f"CREATE ROLE hall LOGIN PASSWORD '{PASSWORD}' IN ROLE pg_read_all_data")
-    with Gallery(url.replace("door", "hall")) as gallery:
-        query(url, "ALTER ROLE hall CONNECTION LIMIT 0")
+    with Gallery(url.replace("door", "hall")) as gallery, ExitStack() as others:
+        with suppress(psycopg.OperationalError):
+            while True:
+                others.enter_context(psycopg.connect(url))
         until(gallery.outage_seconds_left)
         assert outcome(Matcher(recognizer, gallery), 1) == "simulated-1"
 

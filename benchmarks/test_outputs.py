@@ -24,7 +24,7 @@ CORES = os.sched_getaffinity(0)
 VIEWS_FETCHED = "return performance.getEntriesByType('resource').filter(r => r.name.endsWith('view')).length"
 
 
-class Clock(Sink):
+class EventTimer(Sink):
     """From capture to the event's arrival at the first sink, and to the result of every frame with a palm."""
 
     wants_views = True
@@ -45,7 +45,7 @@ class Clock(Sink):
 @needs_mosquitto
 def test_page_and_every_sink(benchmark, report, matcher, shots, private_home, tmp_path, monkeypatch):  # noqa: F811
     """Plain and full rounds alternate, so that the machine's drift falls on both."""
-    plain, full, line = Clock(), Clock(), StandInLine(monkeypatch)
+    plain, full, line = EventTimer(), EventTimer(), StandInLine(monkeypatch)
 
     def one_round(clock):
         with live(*cameras(shots)) as source, ExitStack() as page:

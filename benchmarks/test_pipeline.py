@@ -71,7 +71,7 @@ def cameras(shots, fps=FPS, offset_s=0.008, mjpeg=False):
     return camera([shot.rgb for shot in shots], 0), camera([shot.ir for shot in shots], offset_s)
 
 
-class Clock(Sink):
+class FrameTimer(Sink):
     """Times pairs that show a palm, from the camera's tick before the older frame's stamp to a sink."""
 
     wants_views = True
@@ -111,7 +111,7 @@ def watch(benchmark, seconds):
 @pytest.mark.parametrize(("mjpeg", "offset_ms"), [(False, 8), (False, 16), (True, 8)])
 def test_capture_to_result(benchmark, report, matcher, shots, mjpeg, offset_ms):
     """Free-running cameras are 8 ms apart on average, and 16 ms at worst."""
-    clock = Clock(offset_ms / 1000)
+    clock = FrameTimer(offset_ms / 1000)
     with terminal(matcher, cameras(shots, offset_s=offset_ms / 1000, mjpeg=mjpeg), clock) as latency:
         watch(benchmark, SECONDS)
     p50, p99 = np.percentile(clock.ms, (50, 99))
@@ -122,7 +122,7 @@ def test_capture_to_result(benchmark, report, matcher, shots, mjpeg, offset_ms):
 
 
 def test_inference_slowed_tenfold(benchmark, report, matcher, shots, monkeypatch):
-    read, clock, work_ms = matcher.recognizer.read, Clock(), []
+    read, clock, work_ms = matcher.recognizer.read, FrameTimer(), []
 
     def slow_read(*arguments):
         started = time.monotonic()
@@ -161,7 +161,7 @@ def resources():
 
 def assert_flat_over_100000_frames(benchmark, report, matcher, rig):
     """A camera is unplugged and plugged in again every 10,000 frames."""
-    readings, clock = [], Clock()
+    readings, clock = [], FrameTimer()
     clock.wants_views = False
 
     def soak():

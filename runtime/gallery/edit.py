@@ -1,7 +1,7 @@
 """One change to a gallery, made inside a write transaction."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -82,17 +82,11 @@ class Edit:
 
     def named_like(self, name: str) -> list[Person]:
         key = name_key(name)
-        for reference in [
-            reference for reference, page in self._untouched.items() if key in page.by_name_key
-        ]:
-            self._open_page(reference)
+        self._open_pages(lambda page: key in page.by_name_key)
         return [self._people[person_id] for person_id in self._ids_by_name_key.get(key, ())]
 
     def by_id(self, person_id: str) -> Person | None:
-        for reference in [
-            reference for reference, page in self._untouched.items() if person_id in page.by_id
-        ]:
-            self._open_page(reference)
+        self._open_pages(lambda page: person_id in page.by_id)
         return self._people.get(person_id)
 
     def find(self, name_or_id: str) -> Person | None:
@@ -260,11 +254,10 @@ class Edit:
     def finish(self, revision: int | None = None) -> Index:
         """Write the pages and the head. Only a copy of the gallery gives the `revision` to keep."""
         self.require_unique_numbers()
-        has_changed = bool(self._people)
-        for reference, page in list(self._untouched.items()):
-            # Joining the part-filled pages keeps them few, however many removals there have been.
-            if self.head.format != FORMAT or (has_changed and len(page.people) < PEOPLE_PER_PAGE):
-                self._open_page(reference)
+        if self.head.format != FORMAT:
+            self._open_pages(lambda page: True)
+        elif self._people:  # Joining the part-filled pages keeps them few, however many people are removed.
+            self._open_pages(lambda page: len(page.people) < PEOPLE_PER_PAGE)
         self.store.erase(self.index.pages.keys() - self._untouched.keys())
         pages, people = dict(self._untouched), list(self._people.values())
         for start in range(0, len(people), PEOPLE_PER_PAGE):
@@ -332,9 +325,12 @@ class Edit:
         palms = tuple(new if palm.id == new.id else palm for palm in person.palm_records)
         self.update(person._replace(palm_records=palms))
 
-    def _open_page(self, reference: str) -> None:
-        page = self._untouched.pop(reference)
-        self.insert(page.people, page.descriptors())
+    def _open_pages(self, is_wanted: Callable[[Page], bool]) -> None:
+        """Take these pages' people into the edit, to be written again."""
+        for reference, page in list(self._untouched.items()):
+            if is_wanted(page):
+                del self._untouched[reference]
+                self.insert(page.people, page.descriptors())
 
 
 def _new_person(name: str, groups: Iterable[str]) -> Person:

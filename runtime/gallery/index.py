@@ -65,8 +65,7 @@ class Index:
 
     def named_like(self, name: str) -> list[Person]:
         """More than one only in a gallery from before look-alike names were refused."""
-        key = name_key(name)
-        return [person for page in self._ordered for person in page.by_name_key.get(key, ())]
+        return self._with_name_key(name_key(name))
 
     def find(self, name_or_id: str) -> Person | None:
         name = clean_name(name_or_id)
@@ -75,27 +74,29 @@ class Index:
     def look_alikes(self) -> list[list[Person]]:
         """Each set of people whose names can be mistaken for one another."""
         counts = Counter(name_key(person.name) for person in self.people())
-        shared = (key for key, count in counts.items() if count > 1)
-        return [[p for page in self._ordered for p in page.by_name_key.get(key, ())] for key in shared]
+        return [self._with_name_key(key) for key, count in counts.items() if count > 1]
 
     def references(self) -> set[str]:
         """Every record that this revision needs."""
         models = (reference for kept in self.head.snapshots.values() for reference, _ in kept.files.values())
         return {*self.pages, *models, *(record for person in self.people() for record in person.references)}
 
-    def nearest(self, probe: Template, count: int, *, exact: bool = False) -> list[Candidate]:
-        """The most alike palms of the probe's model, best first. `exact` scores every palm in full."""
+    def nearest(self, probe: Template, count: int) -> list[Candidate]:
+        """The most alike palms of the probe's model, best first."""
         scale, levels = Descriptor.quantize(probe.descriptor)
         if not self.palms_by_model[probe.model_id]:
             return []
         numbers, signs = self._palms_of(probe.model_id)
         finalists = max(MIN_FINALISTS, len(numbers) // PALMS_PER_FINALIST, count)
-        if not exact and len(numbers) > max(EXACT_SEARCH_PALMS, finalists):
+        if len(numbers) > max(EXACT_SEARCH_PALMS, finalists):
             numbers = np.sort(numbers[_nearest_by_signs(levels, signs, finalists)])
         cosines = self._levels_of(numbers) @ levels.astype(np.float32) * self._scales[numbers]
         best = np.argpartition(-cosines, min(count, len(cosines)) - 1)[:count]
         found = sorted(zip(cosines[best].tolist(), numbers[best].tolist(), strict=True), reverse=True)
         return [self._candidate(number, cosine * scale) for cosine, number in found]
+
+    def _with_name_key(self, key: str) -> list[Person]:
+        return [person for page in self._ordered for person in page.by_name_key.get(key, ())]
 
     def _palms_of(self, model_id: str) -> tuple[NDArray[np.intp], NDArray[np.uint8]]:
         """The numbers of one model's palms, and their descriptors' signs."""

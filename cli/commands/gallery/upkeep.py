@@ -146,7 +146,8 @@ def model(
     if new_model is None:
         print(current)
     else:
-        print(f"The gallery's model is now {new_model}. Restart its terminals, with no --model, to finish.")
+        print(f"The gallery's model is now {new_model}. Take --model out of the terminals' settings.")
+        print("Running terminals follow a move by themselves; new thresholds need a restart.")
     if rows:
         print(f"Palms still on an older model: {len(rows)}. Each moves after {PRESENTATIONS} strong matches.")
         print_table(("Name", "Id", "Palm", "Strong matches"), ([*row.values()] for row in rows))

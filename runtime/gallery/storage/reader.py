@@ -91,9 +91,9 @@ class FileReader:
             except (DamagedError, BusyError) as error:
                 if all(other.reference != palm.reference for other in self.index(force=True).palms()):
                     return []
-                if (isinstance(error, DamagedError) and key is self.key) or (
-                    retries := retries + 1
-                ) > RETRIES:
+                retries += 1
+                # After a rekey, a sound record reads as damaged under the key that was held.
+                if retries > RETRIES or (isinstance(error, DamagedError) and key is self.key):
                     raise
             time.sleep(RETRY_S)
 

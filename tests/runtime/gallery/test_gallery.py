@@ -213,7 +213,7 @@ def test_the_first_pass_over_signs_keeps_the_right_palm():
     )
     for number in [*range(0, 6000, 61), 856, 857, 5999]:
         shot = replace(probe(1), descriptor=palms[number] + 1.7 * rng.standard_normal(64, np.float32) @ basis)
-        assert index.nearest(shot, 2) == index.nearest(shot, 2, exact=True)
+        assert index.nearest(shot, 2) == index.nearest(shot, len(index))[:2]
 
 
 @settings(max_examples=12, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))

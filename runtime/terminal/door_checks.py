@@ -33,7 +33,7 @@ def _gallery(settings: Settings) -> Lines:
     with open_matcher(replace(settings, backend="cpu", precision="fp32")) as matcher:
         gallery = matcher.gallery
         yield OK, f"{gallery.location} opens with its key and its model: {len(gallery.people())} enrolled"
-        for notice in shut_out(matcher, bool(settings.ir)):
+        for notice in (*gallery.warnings(), *shut_out(matcher, bool(settings.ir))):
             yield PROBLEM, notice
     if settings.allow_print_only:
         yield NOTE, "allow-print-only is set, so a photo of a palm may be admitted"

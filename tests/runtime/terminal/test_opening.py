@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 
 import pytest
 from camera_servers import ffmpeg, file_server, http_camera, needs_ffmpeg
@@ -12,7 +13,7 @@ from terminal_stand_ins import NOBODY, Collector, frame, until
 
 from palm_edge.runtime import PalmEdgeError, Settings, open_terminal
 from palm_edge.runtime.matcher import Matcher
-from palm_edge.runtime.terminal import opening
+from palm_edge.runtime.terminal import door_checks, opening
 
 
 @pytest.fixture
@@ -97,3 +98,12 @@ def test_the_relay_is_turned_off_after_a_kill(tmp_path, killed):
             "gpiochip7', {3: {'active_low': True, 'output_value': <Value.INACTIVE"
             in (tmp_path / "off").read_text()
         )
+
+
+def test_doctor_names_a_clock_that_shuts_people_out(matcher, monkeypatch):
+    matcher.gallery.set_clock("UTC")
+    matcher.gallery.set_details("simulated-1", valid_until="2099-01-01")
+    monkeypatch.setattr(door_checks, "open_matcher", lambda settings: nullcontext(matcher))
+    monkeypatch.setattr(time, "time", lambda: 1e9)
+    *_, (state, detail) = door_checks.door_topics(Settings(ir="1"))["Gallery"]()
+    assert state == "problem" and "clock cannot be trusted" in detail

@@ -10,6 +10,7 @@ from typing import Annotated, Any, get_args, get_type_hints
 from ..engines.errors import PalmEdgeError
 
 CAMERAS, MODEL, PAGE, EVENTS = "Cameras", "Model", "Operator's page", "Events"
+PANEL = "Access panel, light and buzzer"
 DEFAULT_BUDGET_MS = 50.0
 DEFAULT_SKEW_MS = 40.0
 MAX_PULSE_MS = 30_000
@@ -139,10 +140,29 @@ class Settings:
     fire_sinks: Annotated[
         bool,
         About(
-            "Let files and simulated hands reach MQTT, the webhook and the relay. It can open the door.",
+            "Let files and simulated hands reach the relay, OSDP, MQTT and webhook. It can open the door.",
             EVENTS,
         ),
     ] = False
+
+    osdp: Annotated[str | None, About("Be a card reader on this serial port.", PANEL, "PORT")] = None
+    osdp_address: Annotated[int, About("This reader's address on the bus.", PANEL, limits=(0, 126))] = 0
+    osdp_baud: Annotated[int, About("The bus's baud rate.", PANEL, limits=(9600, 230_400))] = 9600
+    osdp_format: Annotated[str, About("26, 34, 37, 37-no-facility or raw:BITS.", PANEL, "FORMAT")] = "26"
+    osdp_facility: Annotated[
+        int | None, About("The facility code of cards that name none.", PANEL, limits=(0, 65_535))
+    ] = None
+    osdp_key_file: Annotated[
+        Path | None, About("The secure channel's key.", PANEL, default="~/.config/palm-edge/osdp.key")
+    ] = None
+    osdp_install: Annotated[bool, About("If there is no key yet, take one from the panel.", PANEL)] = False
+    osdp_plain: Annotated[
+        bool, About("Use no secure channel. Anyone at the wires can then open the door.", PANEL)
+    ] = False
+    led_red: Annotated[str | None, About("A GPIO line for a red light.", PANEL, "CHIP:LINE")] = None
+    led_green: Annotated[str | None, About("A GPIO line for a green light.", PANEL, "CHIP:LINE")] = None
+    buzzer: Annotated[str | None, About("A GPIO line for a buzzer.", PANEL, "CHIP:LINE")] = None
+    indicator_active_low: Annotated[bool, About("These three are on when low.", PANEL)] = False
 
     def __post_init__(self) -> None:
         for name in DECLARED:
@@ -191,7 +211,7 @@ def checked(name: str, value: Any) -> Any:
     (declared, about), kind, key = DECLARED[name], type_of(name), name.replace("_", "-")
     if value is None and kind is not declared:
         return None
-    if name in ("camera", "ir") and type(value) is int:
+    if name in ("camera", "ir", "osdp_format") and type(value) is int:
         value = str(value)
     if name == "group" and isinstance(value, str):
         value = [value]

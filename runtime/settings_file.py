@@ -16,7 +16,7 @@ else:
     import tomli as tomllib
 
 MAX_BYTES = 65536
-KEYS = DECLARED.keys() - {"fire_sinks"}  # A file must not be able to leave that on.
+KEYS = DECLARED.keys() - {"fire_sinks", "osdp_install"}  # A file must not be able to leave these on.
 PATHS_IF_THERE = ("camera", "ir", "model")
 BACKSLASH = "between double quotes a backslash starts an escape, so write / or use 'single quotes'"
 

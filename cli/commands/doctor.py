@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from ...engines.errors import PalmEdgeError
-from ...runtime.settings import EVENTS, PAGE, Settings, section
+from ...runtime.settings import EVENTS, PAGE, PANEL, Settings, section
 from ..checks import show_check
 from ..options.settings import GALLERY_AND_MODEL, SOURCES, with_settings
 
@@ -22,6 +22,7 @@ app = typer.Typer()
     "allow_print_only",
     *section(PAGE),
     *(name for name in section(EVENTS) if name != "fire_sinks"),
+    *(name for name in section(PANEL) if name != "osdp_install"),
 )
 def doctor(
     settings: Settings,

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import typer
 
-from ...runtime.settings import EVENTS, PAGE, Settings, section
+from ...runtime.settings import EVENTS, PAGE, PANEL, Settings, section
 from .. import process
 from ..options.settings import DECIDING, SOURCES, with_settings
 
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 @app.command("run")
-@with_settings(*SOURCES, *DECIDING, "budget_ms", "record", *section(PAGE), *section(EVENTS))
+@with_settings(*SOURCES, *DECIDING, "budget_ms", "record", *section(PAGE), *section(EVENTS), *section(PANEL))
 def run(settings: Settings) -> None:
     """Recognise palms from cameras, videos or folders. Each presentation gets one decision."""
     process.interrupt_on_signals()

@@ -15,6 +15,12 @@ def encoded(event: Event) -> bytes:
     return event.to_json().encode(errors="backslashreplace")
 
 
+def may_open(event: Event, allow_print_only: bool) -> bool:
+    """True for a match that is fresh, and that rests on veins unless the print alone is allowed."""
+    has_evidence = event.evidence == "print_and_veins" or allow_print_only
+    return event.event == "match" and has_evidence and event.seconds_left > 0
+
+
 class Sink:
     """Every call comes from a thread that serves this sink alone, so it may block without harm to others.
 
@@ -26,11 +32,21 @@ class Sink:
     """Only for a sink that keeps a record, and can open no door."""
     next_tick = math.inf
     undelivered = 0
+    kind = ""
+    """Set on a sink whose receiver can be lost. The health check lists its `fault` under this name."""
+
+    @property
+    def fault(self) -> str | None:
+        """Why the receiver cannot be reached, if it cannot. Any thread may ask."""
+        return None
 
     @property
     def is_stuck(self) -> bool:
         """True if the watchdog should restart the process. Any thread may ask."""
         return False
+
+    def use_gallery(self, gallery: "Gallery") -> None:
+        """Called first, on the sinks that the settings name, as those open before the gallery does."""
 
     def emit(self, event: Event) -> None:
         """Called once per presentation, in order."""

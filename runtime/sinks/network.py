@@ -38,7 +38,6 @@ class NetworkSink(Sink, ABC):
     The address is never shown whole, as it may be a secret.
     """
 
-    kind: str
     ports: tuple[int, int]
     """The usual port without TLS, and with."""
 

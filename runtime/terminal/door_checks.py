@@ -8,11 +8,12 @@ from functools import partial
 
 from ..settings import Settings
 from .doctor import NOTE, OK, PROBLEM, Lines
-from .opening import require_veins_for_relay, shut_out
-from .outputs import open_access, open_network_sinks, open_relay
+from .opening import require_veins_for_door, shut_out
+from .outputs import open_access, open_indicator, open_network_sinks, open_osdp, open_relay
 from .parts import load_rig, open_cameras, open_matcher
 
 PAIRING_S = 3.0
+PANEL_S = 10.0
 
 
 def door_topics(settings: Settings) -> dict[str, Callable[[], Lines]]:
@@ -21,6 +22,7 @@ def door_topics(settings: Settings) -> dict[str, Callable[[], Lines]]:
         "Rig": partial(_rig, settings),
         "Sources": partial(_sources, settings),
         "Relay": settings.relay and partial(_relay, settings),
+        "OSDP": settings.osdp and partial(_panel, settings),
         "MQTT": settings.mqtt and partial(_receiver, replace(settings, webhook=None)),
         "Webhook": settings.webhook and partial(_receiver, replace(settings, mqtt=None)),
         "Page": settings.web and partial(_page, settings),
@@ -64,11 +66,21 @@ def _sources(settings: Settings) -> Lines:
 
 
 def _relay(settings: Settings) -> Lines:
-    require_veins_for_relay(settings)
+    require_veins_for_door(settings)
     with closing(open_relay(settings)) as relay:
         yield OK, f"{settings.relay} is free, and set to off"
         if relay.doubt:
             yield NOTE, relay.doubt
+
+
+def _panel(settings: Settings) -> Lines:
+    require_veins_for_door(settings)
+    with closing(open_indicator(settings)) as indicator, closing(open_osdp(settings, indicator)) as reader:
+        deadline = time.monotonic() + PANEL_S
+        while reader.fault and time.monotonic() < deadline:
+            time.sleep(max(reader.next_tick - time.monotonic(), 0))
+            reader.tick()
+        yield (PROBLEM, reader.fault) if reader.fault else (OK, "the panel polls; no card was sent")
 
 
 def _receiver(settings: Settings) -> Lines:

@@ -51,7 +51,7 @@ def open_terminal(
         )
         source = resources.enter_context(open_source(settings))
         if source.origin == "live" or settings.fire_sinks:
-            require_veins_for_relay(settings)
+            require_veins_for_door(settings)
             if settings.relay:
                 resources.enter_context(relay_guard(settings))
         else:  # Only its server's answer tells that a URL is a recording.
@@ -63,6 +63,8 @@ def open_terminal(
             matcher = resources.enter_context(open_matcher(settings, create=settings.web))
         for notice in (*matcher.gallery.warnings(), *shut_out(matcher, source.has_ir)):
             log.warning("%s", notice)
+        for sink in outputs:
+            sink.use_gallery(matcher.gallery)
 
         outputs += [*sinks, Audit(matcher.gallery)]
         reader = PairReader(matcher.recognizer, source.has_ir, matcher.allow_print_only)
@@ -92,10 +94,10 @@ def open_source(settings: Settings) -> Source:
     return SimulatedSource(hands_in(camera), bool(settings.ir))
 
 
-def require_veins_for_relay(settings: Settings) -> None:
-    if settings.relay and not (settings.ir or settings.allow_print_only):
+def require_veins_for_door(settings: Settings) -> None:
+    if (settings.relay or settings.osdp) and not (settings.ir or settings.allow_print_only):
         raise PalmEdgeError(
-            "the relay needs veins, since a photo can pass for a print; "
+            f"{'the relay' if settings.relay else 'OSDP'} needs veins, since a photo can pass for a print; "
             "add --ir, or accept that risk with --allow-print-only"
         )
 
@@ -111,8 +113,8 @@ def require_gpu_at_boot(settings: Settings) -> None:
 
 
 def note_sinks_left_off(settings: Settings) -> None:
-    wanted = {"--relay": settings.relay, "--mqtt": settings.mqtt, "--webhook": settings.webhook}
-    if flags := ", ".join(flag for flag, value in wanted.items() if value):
+    names = "relay", "mqtt", "webhook", "osdp", "led_red", "led_green", "buzzer"
+    if flags := ", ".join(f"--{name.replace('_', '-')}" for name in names if getattr(settings, name)):
         log.warning("left off, as the source is no camera: %s. --fire-sinks turns them on", flags)
 
 

@@ -4,19 +4,22 @@ import logging
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from platformdirs import user_config_path
 
+from ...engines.errors import PalmEdgeError
 from ..extras import extra
 from ..settings import Settings
+from ..sinks.indicator import Indicator
 
 if TYPE_CHECKING:
     from ..matcher import Matcher
     from ..pipeline import Pipeline
     from ..sinks import Sink
     from ..sinks.network import NetworkSink
+    from ..sinks.osdp.reader import OsdpReader
     from ..sinks.relay import Relay
     from ..sources import Source
     from ..web.access import Access
@@ -65,12 +68,37 @@ def open_network_sinks(settings: Settings) -> Iterator["NetworkSink"]:
         yield Webhook(settings.webhook, secret_file, settings.webhook_ca)
 
 
+def open_indicator(settings: Settings) -> Indicator:
+    wanted = {name: line for name in ("led_red", "led_green", "buzzer") if (line := getattr(settings, name))}
+    lines = {}
+    with ExitStack() as opened:
+        for name, line in wanted.items():
+            with extra("relay"):
+                from ..sinks.gpio import OutputLine
+            output = OutputLine(name.replace("_", "-"), line, settings.indicator_active_low)
+            lines[name] = opened.enter_context(closing(output))
+        opened.pop_all()
+    return Indicator(lines, has_panel=bool(settings.osdp))
+
+
+def open_osdp(settings: Settings, indicator: Indicator) -> "OsdpReader":
+    if sys.version_info < (3, 11):
+        raise PalmEdgeError("OSDP needs Python 3.11 or later, as libosdp does; install palm-edge under one")
+    with extra("osdp"):
+        from ..sinks.osdp.reader import OsdpReader
+    return OsdpReader(settings, indicator)
+
+
 def open_door_sinks(settings: Settings) -> Iterator["Sink"]:
     """The relay comes first: it is off before anything else can fail, and it hears of a match first."""
     if settings.relay:
         yield (relay := open_relay(settings))
         if relay.doubt:
             log.warning("%s", relay.doubt)
+    if settings.osdp or settings.led_red or settings.led_green or settings.buzzer:
+        yield (indicator := open_indicator(settings))
+        if settings.osdp:
+            yield open_osdp(settings, indicator)
     yield from open_network_sinks(settings)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from ...engines.errors import PalmEdgeError
 from ..events import Event
 from ..pipeline import Pipeline
-from ..sinks.network import NetworkSink
+from ..sinks.indicator import Indicator
 from ..sources.pair import Origin
 from ..tables import iso_time
 from .enrolment import WebEnrolment
@@ -50,7 +50,7 @@ class Status:
             self._gallery.index()
         except PalmEdgeError as error:
             faults.append(str(error))
-        receivers = {sink.kind: sink.fault for sink in self.pipeline.sinks if isinstance(sink, NetworkSink)}
+        receivers = {sink.kind: sink.fault for sink in self.pipeline.sinks if sink.kind}
         outage = None if left_s is None else {"seconds_left": round(left_s)}
         return {"healthy": not faults, "faults": faults, "receivers": receivers, "gallery_outage": outage}
 
@@ -69,11 +69,13 @@ class Status:
             | {"site_time": iso_time(datetime.fromisoformat(event.time).timestamp(), zone)}
             for event in self._latest.copy()
         ]
+        indicators = (sink.state() for sink in self.pipeline.sinks if isinstance(sink, Indicator))
         return health | {
             "faults": list(map(plain, health["faults"])),
             "started": self._started,
             "source": {"origin": self._origin, "has_ir": self.enrolment.has_ir},
             "time_zone": head.time_zone,
+            "indicator": next(indicators, None),
             "terminal": self.terminal,
             "engine": f"{matcher.recognizer.backend}, {matcher.recognizer.precision}",
             "admits": sorted(matcher.groups),

@@ -15,7 +15,7 @@ from terminal_stand_ins import FIRST, STRANGER, until
 
 from palm_edge.engines.errors import PalmEdgeError
 from palm_edge.runtime.pipeline import health
-from palm_edge.runtime.sinks import pinmux, relay, watchdog
+from palm_edge.runtime.sinks import gpio, pinmux, relay, watchdog
 from palm_edge.runtime.sinks.relay import Relay
 
 LONG_MS = 30_000
@@ -125,7 +125,7 @@ def test_a_match_from_before_a_pause_or_a_clock_change_gives_no_pulse(line, seco
 def test_on_a_jetson_a_pin_that_cannot_move_is_refused(line, tmp_path, monkeypatch, tristate):
     chip = SimpleNamespace(get_line_info=lambda line: SimpleNamespace(name="PAC.06"))
     monkeypatch.setattr(gpiod, "Chip", lambda path: nullcontext(chip))
-    monkeypatch.setattr(relay, "JETSON_RELEASE", tmp_path)
+    monkeypatch.setattr(gpio, "JETSON_RELEASE", tmp_path)
     monkeypatch.setattr(pinmux, "PIN_CONTROLLERS", tmp_path)
     if tristate is not None:  # Only root can read it.
         pads = (("soc_gpio58_pac5", 1 - tristate), ("soc_gpio59_pac6", tristate))

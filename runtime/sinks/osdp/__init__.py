@@ -1,0 +1,1 @@
+"""The terminal as a card reader on an access panel, over OSDP."""

@@ -6,7 +6,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
-from output_support import Broker, StandInLine, chromium, needs_chromium, needs_mosquitto, webhook_receiver
+from output_support import Broker, StandInLine, needs_mosquitto, webhook_receiver
+from page_support import chromium, needs_chromium
 from terminal_stand_ins import door_pipeline, live, running
 
 from palm_edge.runtime.sinks import Sink

@@ -19,16 +19,12 @@ import pytest
 import trustme
 from camera_servers import PROGRAM
 from paho.mqtt.client import CallbackAPIVersion, Client
-from selenium import webdriver
 from terminal_stand_ins import until
 
 from palm_edge.runtime.events import Decision, Event
 
 MOSQUITTO = shutil.which("mosquitto") or shutil.which("/usr/sbin/mosquitto")
 needs_mosquitto = pytest.mark.skipif(not MOSQUITTO, reason="needs Mosquitto, which .ci/packages installs")
-needs_chromium = pytest.mark.skipif(
-    not shutil.which("chromedriver"), reason="needs Chromium and its driver, which .ci/packages installs"
-)
 PASSWORD = "not-for-logs"
 
 
@@ -202,18 +198,3 @@ def serving(folder, *arguments, **settings):
     finally:
         process.kill()
         process.wait()
-
-
-def chromium():
-    options = webdriver.ChromeOptions()
-    for flag in (
-        "headless=new",
-        "no-sandbox",
-        "disable-gpu",
-        "disable-dev-shm-usage",
-        "window-size=1280,900",
-    ):
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
-    return webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))

@@ -17,6 +17,7 @@ from ...engines.errors import PalmEdgeError
 from .access import Access
 from .actions import actions
 from .metrics import Metrics
+from .records.conflict import ConflictError
 from .simulated_source import SimulatedSource
 from .status import Status
 from .wording import plain
@@ -75,6 +76,8 @@ class Routes:
         response = self._turn_away(request) if request.path not in SHELL else None
         try:
             response = await handler(request) if response is None else response
+        except ConflictError as error:
+            response = web.json_response({"error": plain(str(error)), "conflict": error.stored}, status=409)
         except PalmEdgeError as error:
             response = refusal(400, plain(str(error)))
         except web.HTTPException as error:

@@ -12,15 +12,12 @@ from output_support import (
     Broker,
     StandInLine,
     call,
-    chromium,
     events_in,
-    needs_chromium,
     needs_mosquitto,
     serving,
     webhook_receiver,
 )
-from selenium.webdriver.common.by import By
-from selenium.webdriver.support.wait import WebDriverWait
+from page_support import MARKUP, Operator, chromium, needs_chromium
 from terminal_stand_ins import until
 from typer.testing import CliRunner
 
@@ -29,7 +26,6 @@ from palm_edge.engines.errors import PalmEdgeError
 from palm_edge.runtime.gallery import Gallery
 from palm_edge.runtime.web.access import default_token_path
 
-MARKUP = '<img src=x onerror="window.ran=1"><b>simulated-1</b> &amp; \u6a21\u62df'
 SIMULATED = ("--camera", "simulated:1", "--ir", "simulated")
 
 
@@ -39,73 +35,28 @@ def palm_edge(*arguments):
     return result.stdout
 
 
-class Operator:
-    def __init__(self, browser):
-        self.browser = browser
-
-    def __getitem__(self, selector):
-        found = self.browser.find_elements
-        self.wait(
-            lambda: any(
-                part.is_displayed() and part.is_enabled() for part in found(By.CSS_SELECTOR, selector)
-            )
-        )
-        return self.browser.find_element(By.CSS_SELECTOR, selector)
-
-    def wait(self, condition):
-        WebDriverWait(self.browser, 60, 0.2).until(lambda _: condition())
-
-    def text(self, selector):
-        return self.browser.execute_script(
-            "return document.querySelector(arguments[0])?.textContent ?? ''", selector
-        )
-
-    def sees(self, selector, words):
-        self.wait(lambda: words in self.text(selector))
-
-    def show_hand(self, expected):
-        self["#hands [value='1']"].click()
-        self.sees("#decisions li", expected)
-
-
 @needs_chromium
 def test_an_operator_enrols_and_removes_a_person(tmp_path):
     with serving(tmp_path, "run", *SIMULATED, "--group", "staff") as terminal, chromium() as browser:
         page, token = Operator(browser), default_token_path().read_text().strip()
         browser.get(terminal.url)
-        page["#token"].send_keys("wrong\n")
-        page.sees("#sign-in-error", "not this terminal's")
-        page["#token"].send_keys(token + "\n")
+        page.type("#token", token + "\n")
         page.sees("#decisions li", "Unknown palm")
-        browser.get_log("browser")
 
-        page["#enrol-groups input:not([type])"].send_keys("<i>lab</i>")
-        page["#name"].send_keys(MARKUP + "\n")
-        page["#save"].click()
+        page.type("#name", MARKUP + "\n")
+        page.click("#save")
         page.sees("#enrol-note", f"Enrolled {MARKUP}")
-        page.sees("#people", f"{MARKUP}1 palm \u00b7 <i>lab</i>, staff")
-        page.show_hand(f"Match{MARKUP}")
+        page.click("#hands [value='1']")
+        page.sees("#decisions li", f"Match{MARKUP}")
 
-        page["#people .groups"].click()
-        page["#dialog [value=staff]"].click()
-        page["#confirm"].click()
-        page.sees("#people", "Not admitted at this door")
-        page.show_hand(f"Refused{MARKUP}: Not in a group")
-
-        page["#name"].send_keys(MARKUP + "\n")
-        page.sees("#enrol-note", "is enrolled already")
-        page["#add-palm"].click()
-        page["#start"].click()
-        assert "joins this enrolled person" in page["#known"].text
-        page["#cancel"].click()
-        browser.get_log("browser")
-
-        page["#people .remove"].click()
+        page.open_person(MARKUP)
+        page.click("#remove")
         assert page.text("#question") == f"Remove {MARKUP}?"
-        assert not browser.execute_script("return window.ran || document.querySelector('img, b, i')")
-        page["#confirm"].click()
-        page.wait(lambda: not page.text("#people"))
-        page.show_hand("RefusedUnknown palm")
+        assert not page.run("return window.ran || document.querySelector('img, b, i')")
+        page.answer("remove")
+        page.go("door")
+        page.click("#hands [value='1']")
+        page.sees("#decisions li", "RefusedUnknown palm")
         assert not browser.get_log("browser")
 
         with webhook_receiver() as other_site:

@@ -5,11 +5,11 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from ....engines.errors import PalmEdgeError
 from ...gallery import Gallery
 from ...gallery.names import clean_name
 from ...gallery.rules.schedule import ALWAYS, Schedule, clean_holidays, parse_hours
 from ..wording import plain
+from .conflict import ConflictError
 
 
 def version_of(schedule: Schedule) -> str:
@@ -35,10 +35,7 @@ def change(
         stored = edit.head.schedules.get(group, ALWAYS)
         if stored != schedule:
             if version != version_of(stored):
-                raise PalmEdgeError(
-                    "a colleague changed these hours meanwhile, so nothing was saved; "
-                    "look at theirs, and save again to overrule them"
-                )
+                raise ConflictError({"version": version_of(stored)}, "these hours")
             edit.set_schedule(group, schedule)
     return _describe(group, schedule)
 

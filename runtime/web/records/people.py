@@ -6,6 +6,7 @@ from typing import Any
 from ....engines.errors import PalmEdgeError
 from ...gallery import Gallery, Person
 from ...gallery.names import clean_groups
+from .conflict import ConflictError
 
 FIELDS = {
     "name": "name",
@@ -50,10 +51,8 @@ def change(
         fields = {key: value for key, value in values.items() if value != getattr(person, key)}
         for key in fields:
             if key in was and was[key] != (now := getattr(person, key)):
-                what = f"to {now!r} " if isinstance(now, str) else ""
-                raise PalmEdgeError(
-                    f"a colleague changed the {FIELDS[key]} {what}meanwhile, so nothing was saved; "
-                    "save again to overrule them"
+                raise ConflictError(
+                    {key: now}, f"the {FIELDS[key]}" + (f" to {now!r}" if isinstance(now, str) else "")
                 )
         groups = {*person.groups, *clean_groups(join)} - {*clean_groups(leave)}
         if groups != set(person.groups):

@@ -3,16 +3,13 @@
 import os
 import shutil
 import signal
-import socket
-import subprocess
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 import pytest
 from gallery_support import enrol, names, names_at, probe, put_record, sample, sample_rows, samples
+from postgres_server import PASSWORD, needs_postgres, postgres_server
 from terminal_stand_ins import until
 
 from palm_edge.engines.errors import PalmEdgeError
@@ -23,36 +20,7 @@ from palm_edge.runtime.gallery.storage import database, mirror
 from palm_edge.runtime.matcher import Matcher
 
 psycopg = pytest.importorskip("psycopg", reason="needs the postgres extra")
-INITDB = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-pytestmark = pytest.mark.skipif(not INITDB, reason="needs a PostgreSQL server: run .ci/packages")
-PASSWORD = "not-for-logs"
-
-
-class Postgres:
-    def __init__(self, folder):
-        self.folder, self.running = folder, False
-        self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
-        if self.user:
-            shutil.chown(folder, self.user)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
-        (folder / "password").write_text(PASSWORD)
-        self.run("initdb", "--no-sync", "--auth=scram-sha-256", "--pwfile=password", "--username=door")
-
-    def run(self, program, *arguments):
-        command = [Path(INITDB).resolve().with_name(program), "-D", "data", *arguments]
-        subprocess.run(command, cwd=self.folder, user=self.user, check=True, stdout=subprocess.DEVNULL)
-
-    def start(self):
-        if not self.running:
-            options = f"-h 127.0.0.1 -p {self.port} -k '' -F -N 20"
-            self.run("pg_ctl", "start", "--log=log", "-o", options)
-        self.running = True
-
-    def stop(self):
-        if self.running:
-            self.run("pg_ctl", "stop", "--mode=fast")
-        self.running = False
+pytestmark = needs_postgres
 
 
 def query(url, statement, *values):
@@ -63,18 +31,13 @@ def query(url, statement, *values):
 
 @pytest.fixture(scope="module")
 def server():
-    with tempfile.TemporaryDirectory() as folder:
-        postgres = Postgres(Path(folder))
+    with postgres_server() as postgres:
         yield postgres
-        postgres.stop()
 
 
 @pytest.fixture
 def url(server):
-    server.start()
-    address = f"postgresql://door:{PASSWORD}@127.0.0.1:{server.port}/postgres"
-    query(address, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-    return address
+    return server.empty()
 
 
 @pytest.fixture

@@ -3,23 +3,21 @@
 import base64
 import json
 import socket
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import cv2
 import numpy as np
 import pytest
-from door_scene import door
 from output_support import call, certificates, secret_file
+from page_support import MONITOR, TOKEN, gathered, page_at
 from prometheus_client.parser import text_string_to_metric_families
 from terminal_stand_ins import FIRST, NOBODY, SECOND, STRANGER, template, until
 
 from palm_edge.engines.errors import PalmEdgeError
-from palm_edge.runtime.terminal.outputs import add_page
 from palm_edge.runtime.web import enrolment
-from palm_edge.runtime.web.access import MAX_CONNECTIONS, Access, new_token, read_token
+from palm_edge.runtime.web.access import MAX_CONNECTIONS, Access, read_token
 
-TOKEN, MONITOR = new_token(), new_token()
 READS = ("/api/state", "/api/view", "/health", "/metrics")
 ACTIONS = (
     *("search", "person", "change", "groups", "remove", "remove_palm", "hours", "set_hours"),
@@ -27,32 +25,8 @@ ACTIONS = (
 )
 
 
-@contextmanager
-def page_at(matcher, access):
-    def prepare(scene):
-        add_page(scene.pipeline, access, matcher, scene.source, "front")
-
-    def ask(path, body=None):
-        return json.loads(call(access.url, f"/api/{path}", TOKEN, body).text)
-
-    with closing(access), door(matcher, prepare=prepare) as scene:
-        scene.url, scene.ask = access.url, ask
-        yield scene
-    assert not scene.errors
-
-
-@pytest.fixture
-def page(matcher):
-    with page_at(matcher, Access("0", TOKEN, MONITOR)) as scene:
-        yield scene
-
-
 def names(matcher):
     return [person.name for person in matcher.gallery.people()]
-
-
-def gathered(page):
-    until(lambda: page.ask("state")["enrolment"]["ready"])
 
 
 def test_nothing_but_the_empty_page_comes_without_the_token(page, matcher):

@@ -100,7 +100,7 @@ class WebEnrolment:
         applicant = Applicant(name, known.id if known else None, groups, hands, enrolment, operator)
         with self._changing:
             if other := self._current():
-                raise PalmEdgeError(f"{other.name!r} is being enrolled; save or cancel that first")
+                raise PalmEdgeError(f"{other.name!r} is being enrolled; wait, or save or cancel that first")
             self._applicant = applicant
         return {"enrolment": applicant.id}
 

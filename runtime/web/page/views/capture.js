@@ -13,6 +13,7 @@ let followed = JSON.parse(sessionStorage.getItem("enrolment"));
 sessionStorage.setItem("operator", operator);
 
 let isAsking = false;
+let endedId = null;
 let afterOwn = () => {};
 
 // `listener` gets the outcome of each enrolment that this operator began.
@@ -44,6 +45,7 @@ function describeEnding({ name }, { outcome, reason, operator: by }) {
 function report(enrolment, ending) {
   if (ending.outcome === "running" || enrolment.id !== followed?.id) return;
   follow(null);
+  endedId = enrolment.id;
   const tone = { saved: "good", refused: "bad" }[ending.outcome] ?? "warn";
   note("enrol-note", describeEnding(enrolment, ending), tone);
   if (enrolment.isOwn) afterOwn(ending.outcome);
@@ -91,7 +93,9 @@ function showProgress(now, isOwn) {
   $("save").disabled = !now.ready;
 }
 
-onState(({ enrolment: now }) => {
+onState(({ enrolment }) => {
+  // A state that was on its way during the ending still holds the enrolment.
+  const now = enrolment?.id === endedId ? null : enrolment;
   const isOwn = now?.operator === operator;
   const hadFocus = $("applicant").contains(document.activeElement);
   if (followed && followed.id !== now?.id) askHowItEnded(followed);

@@ -5,6 +5,7 @@ import io
 import logging
 import pkgutil
 import sys
+from typing import Annotated
 
 import typer
 
@@ -13,9 +14,7 @@ from . import commands
 
 EXIT_ERROR = 2
 
-app = typer.Typer(
-    help="Touchless palm recognition on edge devices.", no_args_is_help=True, add_completion=False
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False)
 calibrate = typer.Typer(help="Fit the rig, the thresholds or INT8 ranges to your site.")
 app.add_typer(calibrate, name="calibrate", no_args_is_help=True)
 gallery = typer.Typer(help="Look after the enrolled people, their hours and history, and the backups.")
@@ -24,6 +23,23 @@ for found in pkgutil.walk_packages(commands.__path__, f"{commands.__name__}."):
     if not found.ispkg:
         group = {"calibrate": calibrate, "gallery": gallery}.get(found.name.split(".")[-2], app)
         group.add_typer(importlib.import_module(found.name).app)
+
+
+def show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"palm-edge {version('palm-edge')}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Touchless palm recognition on edge devices."""
 
 
 def launch(program: typer.Typer) -> None:

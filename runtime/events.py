@@ -60,6 +60,8 @@ class Decision:
     """Beside `name`, on a match only."""
     refused_id: str | None = None
     """Of someone who was recognised, and may not enter."""
+    threshold: float | None = None
+    """What `score` had to reach. It is not among an event's JSON keys."""
 
     @staticmethod
     def retry(why: Problem | RetryReason) -> "Decision":
@@ -99,7 +101,8 @@ class Event(Decision):
         return STALE_S - self.age_s if self.event == "match" else math.inf
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), ensure_ascii=False, allow_nan=False)
+        values = {key: value for key, value in asdict(self).items() if key != "threshold"}
+        return json.dumps(values, ensure_ascii=False, allow_nan=False)
 
 
 @dataclass(frozen=True)

@@ -116,6 +116,12 @@ class Settings:
     web_monitor_token_file: Annotated[
         Path | None, About("A token for /health and /metrics alone; made if missing.", PAGE)
     ] = None
+    web_recognize_token_file: Annotated[
+        Path | None, About("A token that can only identify and verify uploads; made if missing.", PAGE)
+    ] = None
+    web_uploads_per_minute: Annotated[
+        int, About("How many uploads each token may send.", PAGE, limits=(1, 1_000_000))
+    ] = 120
 
     mqtt: Annotated[str | None, About("A broker: mqtts://USER@HOST.", EVENTS, "URL")] = None
     mqtt_topic: Annotated[

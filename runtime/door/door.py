@@ -33,6 +33,7 @@ def decision_of(verdict: Verdict, probe: Template) -> Decision:
     return replace(
         decision,
         score=None if verdict.score is None else round(verdict.score, 4),
+        threshold=None if verdict.threshold is None else round(verdict.threshold, 4),
         stage_ms=verdict.stage_ms,
         evidence="print_and_veins" if with_veins else "print",
     )

@@ -16,7 +16,7 @@ from .photos import palms_in
 
 # Kinds of file that people take for photos, and that are not read.
 UNREAD_SUFFIXES = {
-    *(".arw", ".avif", ".cr2", ".cr3", ".dng", ".gif", ".heic", ".heif", ".hif", ".jp2", ".jxl", ".nef"),
+    *(".arw", ".cr2", ".cr3", ".dng", ".gif", ".jp2", ".jxl", ".nef"),
     *(".avi", ".mkv", ".mov", ".mp4", ".webm"),
 }
 SIDES = {"l": "left", "lh": "left", "left": "left", "r": "right", "rh": "right", "right": "right"}

@@ -1,7 +1,7 @@
 """Enrolment from one person's photos."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,9 +25,19 @@ class Photo:
     quality: float
 
 
-def palms_in(recognizer: Recognizer, pairs: Iterable[Pair], samples: int, hands: int) -> list[list[Template]]:
+def log_left_out(note: str) -> None:
+    log.warning("left out %s", note)
+
+
+def palms_in(
+    recognizer: Recognizer,
+    pairs: Iterable[Pair],
+    samples: int,
+    hands: int,
+    on_left_out: Callable[[str], None] = log_left_out,
+) -> list[list[Template]]:
     """The best samples of the most photographed palms. A stray photo of another palm is left out."""
-    photos = sorted(usable_photos(recognizer, pairs), key=lambda photo: -photo.quality)
+    photos = sorted(usable_photos(recognizer, pairs, on_left_out), key=lambda photo: -photo.quality)
     files = {photo.template: photo.file for photo in photos}
     palms = sorted(group_by_palm(recognizer, list(files)), key=len, reverse=True)
     if len(palms) > hands and len(palms[hands]) == len(palms[hands - 1]):
@@ -38,13 +48,13 @@ def palms_in(recognizer: Recognizer, pairs: Iterable[Pair], samples: int, hands:
         )
     for palm in palms[hands:]:
         for stray in palm:
-            log.warning(
-                "left out %s: it is not like the rest; is it the other hand (--both-hands)?", files[stray]
-            )
+            on_left_out(f"{files[stray]}: it is not like the rest; add --both-hands if it is the other hand")
     return [palm[:samples] for palm in palms[:hands]]
 
 
-def usable_photos(recognizer: Recognizer, pairs: Iterable[Pair]) -> list[Photo]:
+def usable_photos(
+    recognizer: Recognizer, pairs: Iterable[Pair], on_left_out: Callable[[str], None]
+) -> list[Photo]:
     photos, unusable = [], []
     for count, pair in enumerate(pairs):
         if count == MAX_PHOTOS:
@@ -55,8 +65,10 @@ def usable_photos(recognizer: Recognizer, pairs: Iterable[Pair]) -> list[Photo]:
         else:
             problem = reading.problem or Problem.NO_PALM
             unusable.append(f"{pair.file} ({problem.value}: {problem.advice})")
+    if not (photos or unusable):
+        raise PalmEdgeError("there is no photo to enrol; give one or more")
     if not photos:
         raise NoUsablePalmError(f"no usable palm in {unusable[0]}" + (" or the rest" if unusable[1:] else ""))
     for note in unusable:
-        log.warning("left out %s", note)
+        on_left_out(note)
     return photos

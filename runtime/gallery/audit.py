@@ -63,7 +63,7 @@ class AuditEntry(NamedTuple):
     name: str | None = None
     """Looked up on reading, so it is gone once the person is removed."""
     source: str | None = None
-    """Of a decision: `live`, `file` or `simulated`."""
+    """Of a decision: `live`, `file`, `simulated`, `program` or `upload`. An enrolment may be an `upload`."""
     terminal: str | None = None
 
 

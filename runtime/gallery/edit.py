@@ -69,6 +69,8 @@ class Edit:
         self.store = store
         self.index = index
         self.head = index.head
+        self.source: str | None = None
+        """What the audit log says the change came from."""
         self.events: list[tuple[str, str | None]] = []
         """For the audit log: what happened, and to which person id."""
         self._elsewhere = elsewhere

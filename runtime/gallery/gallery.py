@@ -171,7 +171,7 @@ class Gallery:
             self.guard.note(index.head)
         with suppress(PalmEdgeError):  # The change is stored, and the next reader meets the same error.
             self._reader.index(force=True)
-        self._log([entry_now(*event) for event in edit.events])
+        self._log([entry_now(*event, source=edit.source) for event in edit.events])
 
     def people(self) -> list[Person]:
         return sorted(self.stored_index().people(), key=lambda person: person.name)
@@ -290,6 +290,10 @@ class Gallery:
             with suppress(PalmEdgeError):
                 person = index.find(name)
         self._log([entry_now(event, person.id if person else None, reason, source, terminal)])
+
+    def audit_all(self, entries: Sequence[AuditEntry]) -> None:
+        """`audit` for several decisions, in one write."""
+        self._log(entries)
 
     def audit_log(self, count: int | None = 100, query: AuditQuery | None = None) -> list[AuditEntry]:
         """The latest entries that fit, oldest first. With a server, those of every door."""

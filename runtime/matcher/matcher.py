@@ -65,12 +65,14 @@ class Matcher:
         groups: Iterable[str] = (),
         *,
         add_palm: bool = False,
+        source: str | None = None,
     ) -> Person:
-        """`enroll` for both hands: all are stored, or none."""
+        """`enroll` for both hands: all are stored, or none. `source` is for the audit log."""
         name, groups = clean_name(name), clean_groups(groups)
         if not isinstance(palms, Iterable):
             raise PalmEdgeError(f"the palms are a list of lists of templates, not {type(palms).__name__}")
         with self.gallery.edit() as edit:
+            edit.source = source
             return self.enroller(edit).enroll(name, palms, groups, add_palm)
 
     def enroller(self, edit: Edit) -> Enroller:
@@ -110,9 +112,13 @@ class Matcher:
     def _judge(self, index: Index, template: Template, found: search.Findings) -> Verdict:
         if len({match.person.id for match in found.matches}) != 1:
             doubt = TOO_FAR if template.is_small else AMBIGUOUS if found.matches else UNKNOWN_PALM
-            return Verdict(None, found.best_score, doubt)
+            return Verdict(None, found.best_score, doubt, threshold=found.threshold)
         match = found.matches[0]
         reason = refusal(match, self.gallery, index, self.groups, self.allow_print_only)
         return Verdict(
-            None if reason else match.person.name, match.score, reason, matches=tuple(found.matches)
+            None if reason else match.person.name,
+            match.score,
+            reason,
+            matches=tuple(found.matches),
+            threshold=match.threshold,
         )

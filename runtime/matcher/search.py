@@ -1,5 +1,6 @@
 """Identifying: which enrolled palms a template passes for, at odds that hold for the whole gallery."""
 
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
@@ -39,6 +40,8 @@ class Comparison(NamedTuple):
 class Findings:
     matches: list[Match] = field(default_factory=list)
     best_score: float | None = None
+    threshold: float | None = None
+    """What `best_score` had to reach."""
     is_stale: bool = False
     """True if a palm was removed or replaced while it was being read."""
 
@@ -90,17 +93,18 @@ class Comparer:
         own = self._recognizer
         return own if model_id == own.model_id else own.companions.get(self._gallery, model_id)
 
-    def best(self, probe: Template, samples: Sequence[Template], rate: float) -> tuple[float, bool]:
-        """The score, and whether it passed. It stops at the first sample that does."""
+    def best(self, probe: Template, samples: Sequence[Template], rate: float) -> tuple[float, float]:
+        """The score, and what it had to reach. It stops at the first sample that passes."""
         recognizer, scores = self.recognizer(probe.model_id), []
         for sample in samples:
-            scores.append(recognizer.compare(probe, sample))
-            if scores[-1] >= recognizer.threshold(probe, sample, rate):
-                return scores[-1], True
-        return max(scores), False
+            score, threshold = recognizer.compare(probe, sample), recognizer.threshold(probe, sample, rate)
+            if score >= threshold:
+                return score, threshold
+            scores.append((score, threshold))
+        return max(scores)
 
     def passes(self, probe: Template, samples: Sequence[Template], rate: float) -> bool:
-        return bool(samples) and self.best(probe, samples, rate)[1]
+        return bool(samples) and operator.ge(*self.best(probe, samples, rate))
 
     def run(self, comparisons: Iterable[Comparison], rate: float) -> Findings:
         found = Findings()
@@ -110,10 +114,11 @@ class Comparer:
             if not (samples := self._gallery.samples(palm)):
                 found.is_stale = True
                 continue
-            score, passed = self.best(probe, likeliest(probe, samples, limit), rate)
-            found.best_score = score if found.best_score is None else max(found.best_score, score)
-            if passed:
-                found.matches.append(Match(person, palm, probe, score, rate))
+            score, threshold = self.best(probe, likeliest(probe, samples, limit), rate)
+            if found.best_score is None or score > found.best_score:
+                found.best_score, found.threshold = score, threshold
+            if score >= threshold:
+                found.matches.append(Match(person, palm, probe, score, rate, threshold))
         return found
 
 

@@ -32,6 +32,7 @@ class Match(NamedTuple):
     probe: Template
     score: float
     rate: float
+    threshold: float | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Verdict:
     """The recognised person's palms that passed, the deciding one first."""
     template: Template | None = field(default=None, repr=False, compare=False)
     """The one that was asked about."""
+    threshold: float | None = field(default=None, compare=False)
+    """What `score` had to reach."""
 
     def __bool__(self) -> bool:
         return self.name is not None

@@ -13,7 +13,7 @@ from ..recognition.problems import Problem
 from ..recognition.reading import Reading
 from ..settings import DEFAULT_BUDGET_MS
 from ..sinks import Sink
-from ..sinks.worker import SinkGroup
+from ..sinks.worker import Item, Outbox, SinkGroup
 from ..sources import Pair, Source
 from .health import Health
 from .tracker import Tracker
@@ -95,6 +95,14 @@ class Pipeline:
             self._count_losses()
         if error := self._outputs.error:
             raise error
+
+    def steps(self) -> Iterator[list[Item]]:
+        """In place of `run`, for a caller with no sinks: yield what each step would have sent to them."""
+        self._outputs = outbox = Outbox()
+        while not (self._stopped or self.handler.finished) and self._step():
+            yield outbox.take()
+        self._end_presentation()
+        yield outbox.take()
 
     def stop(self) -> None:
         """End `run` after the present frame. Any thread may call it."""

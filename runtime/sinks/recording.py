@@ -10,6 +10,7 @@ import numpy as np
 from ...engines.errors import PalmEdgeError
 from ..events import Event, Preview
 from ..geometry import Box, Image
+from ..library.drawing import AMBER, GREEN, TINTS, WHITE, draw_box
 from ..sources.capture import silence_opencv
 from .base import Sink
 
@@ -18,7 +19,6 @@ PANEL_WIDTH, PANEL_HEIGHT, CAPTION_HEIGHT = 640, 480, 64
 FPS = 15
 CAPTION_S = 2.0
 RESERVE_BYTES = 200 * 2**20  # The gallery may share the disk.
-GREEN, AMBER, RED, WHITE = (80, 220, 80), (0, 190, 255), (70, 70, 255), (255, 255, 255)
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +31,7 @@ def panel(image: Image | None, box: Box | None, colour: tuple[int, int, int]) ->
         width, height = (max(1, int(side * scale)) for side in image.shape[1::-1])
         canvas[:height, :width] = np.atleast_3d(cv2.resize(image, (width, height)))
         if box:
-            stroke = np.array([[0, -0.5, 1], [0, -0.3, 1]]) @ box.axes().T
-            lines = [np.round(points * scale).astype(np.int32) for points in (box.corners(), stroke)]
-            cv2.polylines(canvas, lines, True, colour, 2, cv2.LINE_AA)
+            draw_box(canvas, box, colour, scale)
     return canvas
 
 
@@ -99,7 +97,7 @@ class Recording(Sink):
         picture = np.pad(np.hstack(panels), ((0, CAPTION_HEIGHT), (0, 0), (0, 0)))
         lines = [(self._label + ("" if view.pair.file else view.guidance), WHITE)]
         if (event := self._event) and (view.pair.file or self._time - self._event_time < CAPTION_S):
-            tint = {"match": GREEN, "no_match": RED, "retry": AMBER}[event.event]
+            tint = TINTS[event.event]
             lines.append((f"{event.event}: {event.name or event.reason}", tint))
         for row, (text, tint) in enumerate(lines):
             corner = (12, PANEL_HEIGHT + 24 + 28 * row)

@@ -117,3 +117,18 @@ class SinkGroup:
         deadline = time.monotonic() + DRAIN_S
         for worker in self._workers:
             worker.join(None if wait else max(deadline - time.monotonic(), 0))
+
+
+class Outbox(SinkGroup):
+    """Keeps the items for the thread that sent them."""
+
+    def __init__(self) -> None:
+        super().__init__((), live=False)
+        self._items: list[Item] = []
+
+    def send(self, item: Item) -> None:
+        self._items.append(item)
+
+    def take(self) -> list[Item]:
+        items, self._items = self._items, []
+        return items

@@ -10,11 +10,11 @@ from typing import Literal, cast
 
 import cv2
 
-from ...engines.errors import PalmEdgeError
 from ..geometry import Image
+from ..images import ImageError
 from .frames import is_monochrome, shows_skin_colour
 
-Origin = Literal["live", "file", "simulated"]
+Origin = Literal["live", "file", "simulated", "program", "upload"]
 
 SWAPPED = "the colour and infrared sources look swapped"
 
@@ -43,7 +43,7 @@ def make_pair(
     """From frames as they were decoded, grey or BGR."""
     if ir is not None and ir.ndim == 3:
         if is_monochrome(rgb) and shows_skin_colour(ir):
-            raise PalmEdgeError(f"{SWAPPED}: --ir shows colour and the other is grey; exchange them")
+            raise ImageError(f"{SWAPPED}: --ir shows colour and the other is grey; exchange them")
         ir = cast(Image, cv2.cvtColor(ir, cv2.COLOR_BGR2GRAY))
     if rgb.ndim == 2:
         rgb = cast(Image, cv2.cvtColor(rgb, cv2.COLOR_GRAY2BGR))

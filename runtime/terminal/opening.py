@@ -20,7 +20,7 @@ from ..sinks.recording import Recording
 from ..sinks.watchdog import Watchdog
 from ..sources import Source
 from ..sources.addresses import Kind, kind_of
-from .outputs import add_page, open_access, open_door_sinks, relay_guard
+from .outputs import add_page, door_photo_routes, open_access, open_door_sinks, relay_guard
 from .parts import open_cameras, open_matcher
 
 BOOT_S = 90.0
@@ -77,7 +77,8 @@ def open_terminal(
         if manager := os.environ.get("NOTIFY_SOCKET"):
             pipeline.sinks.append(Watchdog(pipeline, manager))
         if access:
-            add_page(pipeline, access, matcher, source, settings.terminal_id)
+            photos = door_photo_routes(settings, access, matcher)
+            add_page(pipeline, access, matcher, source, settings.terminal_id, photos)
         if source.origin == "live":
             log.info("ready, on %s in %s", matcher.recognizer.backend, matcher.recognizer.precision)
         yield pipeline

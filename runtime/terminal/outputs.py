@@ -5,6 +5,8 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from platformdirs import user_config_path
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from ..sinks.relay import Relay
     from ..sources import Source
     from ..web.access import Access
+    from ..web.api.photos import PhotoRoutes
 
 log = logging.getLogger(__name__)
 
@@ -109,9 +112,14 @@ def open_access(settings: Settings, temporary_token: bool = False) -> "Access":
     from ..web.access import Access, default_token_path, new_token, read_token
 
     file = None if temporary_token else settings.web_token_file or default_token_path()
-    monitor_token = read_token(settings.web_monitor_token_file) if settings.web_monitor_token_file else None
+    monitor_token, recognize_token = (
+        read_token(path) if path else None
+        for path in (settings.web_monitor_token_file, settings.web_recognize_token_file)
+    )
     token = read_token(file) if file else new_token()
-    access = Access(settings.web_address, token, monitor_token, settings.web_cert, settings.web_key)
+    access = Access(
+        settings.web_address, token, monitor_token, settings.web_cert, settings.web_key, recognize_token
+    )
     if sys.stderr.isatty() or not file:  # A lasting token must stay out of the journal.
         log.info("the page is at %s#token=%s", access.url, access.token)
     else:
@@ -119,8 +127,25 @@ def open_access(settings: Settings, temporary_token: bool = False) -> "Access":
     return access
 
 
+def door_photo_routes(settings: Settings, access: "Access", matcher: "Matcher") -> "PhotoRoutes":
+    """With a recogniser of their own, so that the door's frames never queue behind a photo."""
+    from ..library.palms import Palms
+    from ..web.api.photos import PhotoRoutes
+
+    settings = replace(
+        settings, group=sorted(matcher.groups) or None, allow_print_only=matcher.allow_print_only
+    )
+    open_palms = partial(Palms, matcher.gallery, settings=settings)
+    return PhotoRoutes(access, open_palms, settings.web_uploads_per_minute)
+
+
 def add_page(
-    pipeline: "Pipeline", access: "Access", matcher: "Matcher", source: "Source", terminal: str
+    pipeline: "Pipeline",
+    access: "Access",
+    matcher: "Matcher",
+    source: "Source",
+    terminal: str,
+    photos: "PhotoRoutes | None" = None,
 ) -> None:
     from ..web.enrolment import WebEnrolment
     from ..web.server import WebServer
@@ -129,4 +154,6 @@ def add_page(
 
     pipeline.handler = enrolment = WebEnrolment(matcher, source.has_ir)
     simulated = source if isinstance(source, SimulatedSource) else None
-    pipeline.sinks.append(WebServer(access, Status(pipeline, enrolment, terminal, source.origin), simulated))
+    pipeline.sinks.append(
+        WebServer(access, Status(pipeline, enrolment, terminal, source.origin), simulated, photos)
+    )

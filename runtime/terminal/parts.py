@@ -1,7 +1,7 @@
 """Opens the cameras, and the matcher with its gallery and model, from the settings."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import cv2
 
@@ -12,6 +12,7 @@ from ..recognition.recognizer import Recognizer
 from ..rig import RigCalibration, default_rig_path
 from ..settings import Settings, frame_size
 from ..sources import Controls, Source, open_pairs
+from .shared_recognizer import SharedRecognizer
 
 
 def open_cameras(settings: Settings, seed: int = 0, visits_each: int = 1) -> Source:
@@ -43,14 +44,16 @@ def open_recognizer(settings: Settings, gallery: Gallery | None = None) -> Recog
     """The model is the one that the settings name, or else the gallery's, or else the bundled one."""
     cv2.setNumThreads(1)  # The images are small: a pool would only spin against the capture threads.
     model = settings.model or (gallery.model() if gallery is not None else "bpfnet")
-    return Recognizer(model, precision=settings.precision, backend=settings.backend, rig=load_rig(settings))
+    return SharedRecognizer(model, settings.precision, settings.backend, load_rig(settings))
 
 
 @contextmanager
-def open_matcher(settings: Settings, create: bool = False) -> Iterator[Matcher]:
-    """The matcher holds the recogniser and the gallery."""
+def open_matcher(
+    settings: Settings, create: bool = False, shared: Gallery | None = None
+) -> Iterator[Matcher]:
+    """The matcher holds the recogniser and the gallery. A `shared` gallery stays its owner's to close."""
     with (
-        Gallery(settings.gallery, settings.key_file, create) as gallery,
+        nullcontext(shared) if shared else Gallery(settings.gallery, settings.key_file, create) as gallery,
         open_recognizer(settings, gallery) as recognizer,
     ):
         groups = settings.group or ()

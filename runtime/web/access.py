@@ -37,7 +37,7 @@ def read_token(path: Path) -> str:
 
 
 class Access:
-    """The operator's token allows everything; the monitor's, only the health check and the metrics."""
+    """The operator's token allows everything; the others, only monitoring or only recognising uploads."""
 
     def __init__(
         self,
@@ -46,12 +46,17 @@ class Access:
         monitor_token: str | None = None,
         cert: Path | None = None,
         key: Path | None = None,
+        recognize_token: str | None = None,
     ) -> None:
         if token == monitor_token:
             raise PalmEdgeError("the monitor's token is the operator's too; give it a file of its own")
+        if recognize_token and recognize_token in (token, monitor_token):
+            raise PalmEdgeError(
+                "the token that can only recognise is another's too; give it a file of its own"
+            )
         if key and not cert:
             raise PalmEdgeError("--web-key needs its certificate; add --web-cert")
-        self.token, self._monitor_token = token, monitor_token
+        self.token, self._monitor_token, self._recognize_token = token, monitor_token, recognize_token
         self.tls = None
         if cert:
             self.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -65,11 +70,11 @@ class Access:
     def close(self) -> None:
         self.socket.close()
 
-    def admits(self, authorization: str, monitoring: bool) -> bool:
+    def admits(self, authorization: str, monitoring: bool = False, recognizing: bool = False) -> bool:
         scheme, _, offered = authorization.partition(" ")
         if scheme.lower() != "bearer" or not offered.isascii():
             return False
-        tokens = self.token, self._monitor_token if monitoring else None
+        tokens = self.token, monitoring and self._monitor_token, recognizing and self._recognize_token
         return any(token and hmac.compare_digest(token, offered) for token in tokens)
 
 

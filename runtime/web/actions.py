@@ -41,6 +41,8 @@ def field(body: Body, key: str, kind: type[T], default: T | None = None) -> T:
 def actions(status: Status, simulated: SimulatedSource | None) -> Actions:
     matcher = status.enrolment.matcher
     table = record_actions(matcher.gallery, matcher.groups) | enrolment_actions(status.enrolment)
+    if not status.has_camera:
+        table["enrol"] = _no_camera
     if simulated:
         table["simulate"] = lambda body: simulated.present(field(body, "hand", int) if body else None)
     return table
@@ -116,6 +118,10 @@ def enrolment_actions(enrolment: WebEnrolment) -> Actions:
         ),
         "outcome": lambda body: enrolment.outcome(field(body, "enrolment", str)),
     }
+
+
+def _no_camera(body: Body) -> None:
+    raise PalmEdgeError("this server has no camera; enrol from photos")
 
 
 def _person(gallery: Gallery, body: Body) -> str:

@@ -16,6 +16,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from ...engines.errors import PalmEdgeError
 from .access import Access
 from .actions import actions
+from .api.photos import RECOGNIZING
 from .metrics import Metrics
 from .records.conflict import ConflictError
 from .simulated_source import SimulatedSource
@@ -94,7 +95,8 @@ class Routes:
         origin = request.headers.get("Origin")
         if origin and origin.partition("://")[2] != request.headers.get("Host"):
             return refusal(403, "requests from other sites are refused")
-        if self._access.admits(request.headers.get("Authorization", ""), request.path in MONITORING):
+        authorization, path = request.headers.get("Authorization", ""), request.path
+        if self._access.admits(authorization, path in MONITORING, path in RECOGNIZING):
             return None
         response = refusal(401, "the token is missing or wrong; send it as `Authorization: Bearer TOKEN`")
         response.headers["WWW-Authenticate"] = "Bearer"

@@ -12,6 +12,7 @@ from aiohttp import web
 from ..events import Event, Preview
 from ..sinks import Sink
 from .access import Access
+from .api.photos import PhotoRoutes
 from .pictures import pictures
 from .routes import Routes
 from .simulated_source import SimulatedSource
@@ -30,12 +31,20 @@ class WebServer(Sink):
 
     wants_late_matches = True
 
-    def __init__(self, access: Access, status: Status, simulated: SimulatedSource | None = None) -> None:
+    def __init__(
+        self,
+        access: Access,
+        status: Status,
+        simulated: SimulatedSource | None = None,
+        photos: PhotoRoutes | None = None,
+    ) -> None:
         self._status = status
         self._viewers: set[asyncio.Future[str]] = set()
         self._shown_at = -VIEW_EVERY_S
         self._loop = asyncio.new_event_loop()
         app = Routes(access, status, simulated, self._next_view).application()
+        if photos:
+            photos.add_to(app)
         self._runner = web.AppRunner(app, access_log=None, logger=muted, shutdown_timeout=SHUTDOWN_S)
         self._thread = threading.Thread(target=self._loop.run_forever, name="web", daemon=True)
         self._thread.start()

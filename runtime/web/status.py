@@ -25,6 +25,7 @@ class Status:
     def __init__(self, pipeline: Pipeline, enrolment: WebEnrolment, terminal: str, origin: Origin) -> None:
         self.pipeline, self.enrolment, self.terminal = pipeline, enrolment, terminal
         self._origin, self._started = origin, int(time.time() * 1000)
+        self.has_camera = origin != "upload"
         self.counts: Counter[tuple[str, str]] = Counter()
         self._gallery = enrolment.matcher.gallery
         self._latest: deque[Event] = deque(maxlen=LATEST_DECISIONS)
@@ -75,6 +76,7 @@ class Status:
             "started": self._started,
             "source": {"origin": self._origin, "has_ir": self.enrolment.has_ir},
             "time_zone": head.time_zone,
+            "camera": self.has_camera,
             "indicator": next(indicators, None),
             "terminal": self.terminal,
             "engine": f"{matcher.recognizer.backend}, {matcher.recognizer.precision}",

@@ -1,5 +1,6 @@
 import struct
 import zlib
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,7 +9,7 @@ import PIL.ImageFile
 import pytest
 
 from palm_edge.engines.errors import PalmEdgeError
-from palm_edge.runtime.images import list_images, read_image
+from palm_edge.runtime.images import list_images, load_image, read_image
 
 BGR = cv2.resize(np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8), (128, 96))
 GREY = cv2.cvtColor(BGR, cv2.COLOR_BGR2GRAY)
@@ -95,3 +96,45 @@ def test_a_stuck_pixel_does_not_darken_a_ten_bit_image(tmp_path):
     deep[0, 0], expected[0, 0] = 65535, 255
     cv2.imwrite(str(path := tmp_path / "ir.png"), deep)
     assert np.array_equal(read_image(path, grey=True), expected)
+
+
+def test_heic_and_avif_come_out_upright(tmp_path):
+    """Each is stored red on the left and blue on the right, and marked to be turned clockwise."""
+    stored = PIL.Image.new("RGB", (128, 64), "red")
+    stored.paste("blue", (64, 0, 128, 64))
+    (exif := PIL.Image.Exif())[0x112] = 6
+    stored.save(avif := tmp_path / "turned.avif", exif=exif)
+    for path in (Path(__file__).with_name("turned.heic"), avif):
+        for image in (path, path.read_bytes(), PIL.Image.open(path)):
+            upright = load_image(image)
+            assert upright.shape == (128, 64, 3)
+            assert np.allclose([upright[9, 9], upright[-9, -9]], [(0, 0, 255), (255, 0, 0)], atol=12)
+        for length in (40, path.stat().st_size - 30):
+            with pytest.raises(PalmEdgeError, match=r"not an image|cut short"):
+                load_image(path.read_bytes()[:length])
+
+
+def test_a_photo_saved_as_both_heic_and_jpeg_counts_once(tmp_path):
+    for name in ("a.HEIC", "a.JPG", "b.heic"):
+        (tmp_path / name).touch()
+    assert [path.name for path in list_images(tmp_path)] == ["a.JPG", "b.heic"]
+
+
+def test_a_pil_image_is_turned_upright_and_left_as_it_was(tmp_path):
+    (exif := PIL.Image.Exif())[0x112] = 6
+    PIL.Image.fromarray(GREY).save(path := tmp_path / "turned.jpg", exif=exif)
+    with PIL.Image.open(path) as picture:
+        assert np.array_equal(load_image(picture), read_image(path)) and picture.size == (128, 96)
+        assert picture.getexif()[0x112] == 6
+
+
+def test_arrays_of_each_kind():
+    alpha = np.zeros_like(GREY)
+    assert load_image(BGR) is BGR and np.array_equal(load_image(GREY[..., None]), GREY)
+    assert np.array_equal(load_image(GREY.astype(np.uint16) << 4), GREY)
+    assert np.array_equal(load_image(np.dstack([BGR, alpha])), BGR)
+    alpha[:10] = 255
+    assert np.array_equal(load_image(np.dstack([BGR, alpha])), BGR * (alpha[..., None] > 0))
+    for wrong in (BGR / 255, BGR[:0], BGR[..., :2], BGR[0, 0], BGR[None], np.zeros((1, 40_000), np.uint8)):
+        with pytest.raises(PalmEdgeError, match=r"give uint8|pixels a side"):
+            load_image(wrong)

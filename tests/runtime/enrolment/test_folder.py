@@ -33,8 +33,8 @@ def test_the_layouts_of_a_folder_of_people(tmp_path):
         ("a/1.jpg,a/left/1.jpg", "could be different"),
         ("Jo/1.jpg,Jo /1.jpg", "'Jo' and 'Jo ' are the same name"),
         ("Jo.jpg,jo/1.jpg", "the same name"),
-        ("a/1.heic,a/2.AVIF", "only .heic files"),
-        ("a/left/1.jpg,a/right/1.heic", "only .heic files"),
+        ("a/1.dng,a/2.CR2", "only .dng files"),
+        ("a/left/1.jpg,a/right/1.dng", "only .dng files"),
         ("a/left/2024/1.jpg", "holds no photos"),
         ("a/.1.jpg", "holds no photos"),
         ("a_ir.jpg", "no colour partner"),
@@ -49,7 +49,7 @@ def test_whatever_is_ambiguous_or_unreadable_is_named(tmp_path, files, words):
 
 
 def test_a_lone_photo_of_a_kind_that_is_not_read_still_counts_as_a_person(tmp_path):
-    assert [person.name for person in people_in(touch(tmp_path, "a.jpg,b.heic"))] == ["a", "b"]
+    assert [person.name for person in people_in(touch(tmp_path, "a.jpg,b.dng"))] == ["a", "b"]
 
 
 @pytest.mark.parametrize("partner", ["ann_01.png", "ann_1_ir.jpg", "NIR-Ann-01.jpg"])

@@ -1,0 +1,1 @@
+"""Palm recognition for programs: `Palms` and its results."""

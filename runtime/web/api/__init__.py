@@ -1,0 +1,1 @@
+"""Enrolling and recognising from uploaded photos, as openapi.json describes."""

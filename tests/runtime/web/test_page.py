@@ -1,23 +1,27 @@
 """Two operators at the page, in Chromium and in Firefox. One file, so that each browser starts once."""
 
 import threading
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
+import cv2
 import pytest
-from output_support import Broker, free_port, needs_mosquitto
+from output_support import Broker, free_port, needs_mosquitto, secret_file
 from page_support import MARKUP, TOKEN, Operator, chromium, firefox, needs_chromium, needs_firefox, page_at
 from postgres_server import needs_postgres, postgres_server
-from terminal_stand_ins import FIRST, NOBODY, SECOND, STRANGER, template, until
+from terminal_stand_ins import FIRST, NOBODY, SECOND, STRANGER, frame, template, until
 
 from palm_edge.runtime.gallery import Gallery
 from palm_edge.runtime.gallery.audit import AuditEntry
+from palm_edge.runtime.library import palms
 from palm_edge.runtime.matcher import Matcher
 from palm_edge.runtime.pipeline import health
+from palm_edge.runtime.settings import Settings
 from palm_edge.runtime.sinks import network
 from palm_edge.runtime.sinks.base import Audit
 from palm_edge.runtime.sinks.mqtt import Mqtt
+from palm_edge.runtime.terminal.serving import open_server
 from palm_edge.runtime.web import enrolment
 from palm_edge.runtime.web.access import Access
 from palm_edge.runtime.web.status import Status
@@ -285,6 +289,7 @@ def test_the_camera_s_card_and_the_banner_say_what_is_so(page, matcher, a, monke
     a.sees("#ir-notice", "while the colour camera is lost")
     a.resize(1280)
 
+    assert page.ask("state")["source"] == {"origin": "live", "has_ir": True}
     state = Status.state
     other = {"source": {"origin": "file", "has_ir": False}}
     other["indicator"] = {"light": "red", "blinking": True, "buzzer": True}
@@ -316,6 +321,36 @@ def test_banners_for_a_lost_server_a_lost_broker_and_failing_recognition(
         a.wait("return document.title.includes('Gallery offline')")
         matcher.recognizer.broken = True
         a.sees("#faults .bad", "Recognition is failing")
+
+
+def test_enrolment_from_photos_with_no_camera(matcher, a, tmp_path, monkeypatch):
+    monkeypatch.setattr(palms, "open_matcher", lambda *_: nullcontext(matcher))
+    for name, hand in (("palm", STRANGER), ("wall", NOBODY), ("other", 8)):
+        cv2.imwrite(str(tmp_path / f"{name}.png"), frame(hand))
+    port, token_file = free_port(), secret_file(tmp_path / "token", TOKEN)
+
+    def enrol_from(*names):
+        a.run("document.getElementById('photos').value = ''")
+        a.find("#photos").send_keys("\n".join(str(tmp_path / f"{name}.png") for name in names))
+        a.click("#start")
+
+    with open_server(Settings(web_address=str(port), web_token_file=token_file)):
+        a.sign_in(f"http://127.0.0.1:{port}/")
+        a.misses("#cameras")
+        a.pick("#name", "simulated-9")
+        enrol_from("wall")
+        a.sees(
+            "#enrol-note",
+            "No usable palm in wall.png (Show your open palm to the camera). Nothing was stored",
+        )
+        enrol_from("palm", "wall")
+        a.sees("#enrol-note", "Enrolled simulated-9. The palm is stored. Left out: wall.png")
+        a.open_person("simulated-9")
+        a.click("#add-palm")
+        enrol_from("other")
+        a.sees("#enrol-note.good", "Enrolled simulated-9")
+    person = matcher.gallery.person("simulated-9")
+    assert (person.palms, person.groups) == (2, ("staff",))
 
 
 def test_every_screen_fits_and_meets_wcag_aa(page, matcher, a):

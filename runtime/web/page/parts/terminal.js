@@ -58,7 +58,9 @@ export async function request(path, body) {
     if (sent === token) listeners.token.forEach((listener) => listener());
     throw new Error("You were signed out, so nothing was changed.");
   }
-  if (!response.ok) throw Object.assign(new Error(sentence(content.error)), { conflict: content.conflict });
+  if (!response.ok) {
+    throw Object.assign(new Error(sentence(content.error)), { status: response.status, conflict: content.conflict });
+  }
   return content;
 }
 

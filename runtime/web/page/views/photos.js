@@ -1,11 +1,14 @@
 // Enrolment from photos, which are stored at once or not at all.
 
 import { $, note } from "../parts/dom.js";
-import { NoAnswer, request } from "../parts/terminal.js";
+import { request, state } from "../parts/terminal.js";
 import { counted } from "../parts/words.js";
 
-// The terminal counts the photos, and the operator knows them by name.
-const named = (text, files) => text.replace(/\bphoto (\d+)/gi, (words, place) => files[place - 1]?.name ?? words);
+// The terminal counts the photos and gives a problem's code. The operator knows them by name, and needs no code.
+function reworded(text, photos) {
+  const nameOf = (words, place) => photos[place - 1]?.name ?? words;
+  return text.replace(/\([a-z_]+: /g, "(").replace(/\bphoto (\d+)/gi, nameOf);
+}
 
 export async function enrolFromPhotos(name, { id, groups, both_hands }) {
   const [photos, infrared] = [[...$("photos").files], [...$("ir-photos").files]];
@@ -19,9 +22,12 @@ export async function enrolFromPhotos(name, { id, groups, both_hands }) {
   }
   note("enrol-note", "Reading the photos…", "quiet");
   const { person, left_out } = await request("photos/enrol", form).catch((error) => {
-    if (!(error instanceof NoAnswer)) throw new Error(`${named(error.message, photos)} Nothing was stored.`);
-    throw new Error(`The terminal did not answer, so the palm may be stored. Look up ${name} under People before you try again.`);
+    if (error.status < 500) throw new Error(`${reworded(error.message, photos)} Nothing was stored.`);
+    // The failure may have come after the palm was stored.
+    throw new Error(`${error.message} Look up ${name} under People before you try again: the palm may be stored.`);
   });
-  const omitted = left_out.map((text) => ` Left out: ${named(text.replace(/\(\w+: /, "("), photos)}.`).join("");
-  note("enrol-note", `Enrolled ${person.name}. The palm is stored.${omitted}`, omitted ? "warn" : "good");
+  const warnings = left_out.map((text) => `Left out: ${reworded(text, photos)}.`);
+  if (state.source.has_ir && !person.has_veins) warnings.push("It has no veins, which this door checks.");
+  const message = [`Enrolled ${person.name}. The palm is stored.`, ...warnings].join(" ");
+  note("enrol-note", message, warnings.length ? "warn" : "good");
 }

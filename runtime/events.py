@@ -5,10 +5,10 @@ import math
 import platform
 import time
 import uuid
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from datetime import datetime, timezone
 from enum import Enum
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from .recognition.problems import Problem
 
@@ -86,9 +86,7 @@ class Event(Decision):
     def of(
         decision: Decision, stage_ms: dict[str, float], source: "Origin", file: object, terminal: str | None
     ) -> "Event":
-        values = vars(replace(decision, stage_ms={stage: round(ms, 2) for stage, ms in stage_ms.items()}))
-        path = str(file) if file else None
-        return Event(**values, source=source, file=path, terminal=terminal or platform.node())
+        return Event(**event_values(decision, stage_ms, source, file, terminal))
 
     @property
     def age_s(self) -> float:
@@ -103,6 +101,17 @@ class Event(Decision):
     def to_json(self) -> str:
         values = {key: value for key, value in asdict(self).items() if key != "threshold"}
         return json.dumps(values, ensure_ascii=False, allow_nan=False)
+
+
+def event_values(
+    decision: Decision, stage_ms: dict[str, float], source: "Origin", file: object, terminal: str | None
+) -> dict[str, Any]:
+    return vars(decision) | {
+        "stage_ms": {stage: round(ms * 100) / 100 for stage, ms in stage_ms.items()},
+        "source": source,
+        "file": str(file) if file else None,
+        "terminal": terminal or platform.node(),
+    }
 
 
 @dataclass(frozen=True)

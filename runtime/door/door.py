@@ -21,21 +21,21 @@ HOLD, LEAVE = "Hold your palm there", "Take your hand away"
 
 
 def decision_of(verdict: Verdict, probe: Template) -> Decision:
-    person_id = verdict.person.id if verdict.person else None
-    if verdict.name is not None:
-        decision = Decision("match", verdict.name, person_id=person_id)
-    elif verdict.reason == TOO_FAR:
-        decision = Decision.retry(Problem.TOO_FAR)
-    else:
-        decision = Decision("no_match", reason=verdict.reason, refused_id=person_id)
+    person_id, is_match = verdict.person.id if verdict.person else None, verdict.name is not None
+    is_far = verdict.reason == TOO_FAR
     # A probe's veins count for nothing against a palm that was enrolled without them.
-    with_veins = probe.has_veins if verdict.name is None else verdict.used_veins
-    return replace(
-        decision,
+    with_veins = verdict.used_veins if is_match else probe.has_veins
+    return Decision(
+        "match" if is_match else "retry" if is_far else "no_match",
+        verdict.name,
         score=None if verdict.score is None else round(verdict.score, 4),
-        threshold=None if verdict.threshold is None else round(verdict.threshold, 4),
+        reason=verdict.reason,
+        advice=Problem.TOO_FAR.advice if is_far else None,
         stage_ms=verdict.stage_ms,
         evidence="print_and_veins" if with_veins else "print",
+        person_id=person_id if is_match else None,
+        refused_id=None if is_match else person_id,
+        threshold=None if verdict.threshold is None else round(verdict.threshold, 4),
     )
 
 

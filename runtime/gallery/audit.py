@@ -12,9 +12,10 @@ import platform
 import secrets
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -96,8 +97,9 @@ class AuditLog:
         try:
             self._file.create(folder=False)  # A missing folder may be a disk that is not mounted.
             with self._writing() as connection:
+                tag = cache(self._tag)  # The same few people, terminals and events recur.
                 connection.execute(
-                    _entries.insert(), [self._row(*row) for row in enumerate(entries, first_id)]
+                    _entries.insert(), [self._row(*row, tag) for row in enumerate(entries, first_id)]
                 )
                 _expire(connection, expire_before, EXPIRE_ROWS)
         except (PalmEdgeError, OSError):
@@ -205,8 +207,10 @@ class AuditLog:
             connection.execute(_entries.insert(), rows)
         connection.exec_driver_sql(f"DROP TABLE {_FORMAT_1_TABLE}")
 
-    def _row(self, row_id: int, entry: AuditEntry) -> dict[str, Any]:
-        tags = {column: self._tag(column, getattr(entry, column)) for column in TAGGED}
+    def _row(
+        self, row_id: int, entry: AuditEntry, tag: Callable[[str, str | None], str | None] | None = None
+    ) -> dict[str, Any]:
+        tags = {column: (tag or self._tag)(column, getattr(entry, column)) for column in TAGGED}
         plain = json.dumps([round(entry.time, 3), *map(_code, entry[1:])]).encode()
         return {"id": row_id, **tags, "is_unsent": True, "sealed": self.key.seal(f"audit {row_id}", plain)}
 

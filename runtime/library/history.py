@@ -6,7 +6,7 @@ from ..events import Event
 from ..gallery import Gallery
 from ..gallery.audit import AuditEntry, entry_now
 
-WRITE_EVERY_S = 0.5
+WRITE_EVERY_S = 1.0
 
 
 class AuditBuffer:

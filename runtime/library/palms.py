@@ -14,7 +14,7 @@ from ..door.door import Door, decide_once
 from ..enrolment.folder import require_corresponding_names
 from ..enrolment.guided import Enrolment, gather
 from ..enrolment.photos import log_left_out, palms_in
-from ..events import Event, Preview
+from ..events import Event, Preview, event_values
 from ..gallery import Gallery, Person
 from ..gallery.edit import check_name
 from ..gallery.names import clean_groups, clean_name
@@ -158,7 +158,7 @@ class Palms:
                 for event in events:
                     # An event that compared nothing on this frame is about a hand that has gone.
                     in_view = view and event is events[-1] and (event.file or "rescore" in event.stage_ms)
-                    yield Result.explain(event, view.reading if view and in_view else None)
+                    yield Result.explain(vars(event), view.reading if view and in_view else None)
                 self._require_open()
 
     def _decide(
@@ -173,9 +173,11 @@ class Palms:
         reading = PairReader(matcher.recognizer, ir is not None, matcher.allow_print_only).read(pair)
         decision = decide_once(matcher, reading, claimed)
         stage_ms = reading.stage_ms | decision.stage_ms | {TOTAL: 1000 * (time.monotonic() - started)}
-        event = Event.of(decision, stage_ms, source or ("file" if file else "program"), file, self._terminal)
-        self._history.add(event)
-        return Result.explain(event, reading)
+        values = event_values(
+            decision, stage_ms, source or ("file" if file else "program"), file, self._terminal
+        )
+        self._history.add(result := Result.explain(values, reading))
+        return result
 
     def _showing(self, camera: Any, ir: Any) -> Settings:
         if ir is not None and not is_address(ir):

@@ -38,12 +38,11 @@ class Result(Event):
     ir_box: Box | None = None
 
     @staticmethod
-    def explain(event: Event, reading: Reading | None) -> "Result":
-        advice = event.advice or (event.reason and ADVICE.get(event.reason, f"Refused: {ASK}"))
-        box, ir_box = (reading.box, reading.ir_box) if reading else (None, None)
-        values = vars(event).copy()
-        values["advice"] = advice
-        return Result(**values, box=box, ir_box=ir_box)
+    def explain(values: dict[str, Any], reading: Reading | None) -> "Result":
+        """From an event's fields, and the reading that it is about."""
+        if values["reason"] and not values["advice"]:
+            values = values | {"advice": ADVICE.get(values["reason"], f"Refused: {ASK}")}
+        return Result(**values, box=reading.box, ir_box=reading.ir_box) if reading else Result(**values)
 
     def __bool__(self) -> bool:
         return self.event == "match"

@@ -11,8 +11,8 @@ from typing import Any, BinaryIO, cast
 
 import cv2
 import numpy as np
-import pi_heif
 import PIL.Image
+import pillow_heif
 from numpy.typing import NDArray
 from PIL import ExifTags, ImageOps
 
@@ -41,7 +41,7 @@ ImageLike = (
     str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | PIL.Image.Image | NDArray[Any]
 )
 
-pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 # Pillow remarks on odd EXIF data and large sizes. `catch_warnings` is not safe among threads.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")
 warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)

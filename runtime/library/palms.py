@@ -182,6 +182,10 @@ class Palms:
     def _showing(self, camera: Any, ir: Any) -> Settings:
         if ir is not None and not is_address(ir):
             raise PalmEdgeError("the colour source is a path or an address, so ir must be one too")
+        # As text, a folder called 12 would be camera 12.
+        camera, ir = (
+            Path(each).absolute() if isinstance(each, os.PathLike) else each for each in (camera, ir)
+        )
         return replace(self.settings, camera=camera, ir=ir)
 
     def _require_open(self) -> None:

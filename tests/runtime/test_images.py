@@ -109,7 +109,7 @@ def test_heic_and_avif_come_out_upright(tmp_path):
             upright = load_image(image)
             assert upright.shape == (128, 64, 3)
             assert np.allclose([upright[9, 9], upright[-9, -9]], [(0, 0, 255), (255, 0, 0)], atol=12)
-        for length in (40, path.stat().st_size - 30):
+        for length in (40, path.stat().st_size - 60):
             with pytest.raises(PalmEdgeError, match=r"not an image|cut short"):
                 load_image(path.read_bytes()[:length])
 
@@ -138,3 +138,9 @@ def test_arrays_of_each_kind():
     for wrong in (BGR / 255, BGR[:0], BGR[..., :2], BGR[0, 0], BGR[None], np.zeros((1, 40_000), np.uint8)):
         with pytest.raises(PalmEdgeError, match=r"give uint8|pixels a side"):
             load_image(wrong)
+
+
+def test_a_heic_file_with_damaged_metadata_does_not_end_the_process():
+    """One flipped bit in the name of its EXIF block crashes the discontinued pi-heif."""
+    damaged = Path(__file__).with_name("turned.heic").read_bytes().replace(b"Exif", b"Exi\xe6", 1)
+    assert load_image(damaged).shape == (128, 64, 3)

@@ -123,6 +123,13 @@ def test_enrolment_keeps_the_commands_rules(palms):
     assert palms.identify(shot(2).rgb).reason == "veins_required"
 
 
+def test_a_path_is_never_taken_for_a_camera(palms, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (folder := Path("987")).mkdir()
+    (folder / "1.jpg").write_bytes(jpeg(shot(2).rgb))
+    assert palms.enroll(TWO, folder).samples == 1 and outcomes(palms.watch(folder)) == [TWO]
+
+
 def test_watch_gives_one_result_per_presentation(mocked):
     frames = [*shown(FIRST, 40), *nobody(), *shown(STRANGER, 30), *nobody(), *shown(SECOND), *nobody()]
     frames += shown(FIRST, 1)

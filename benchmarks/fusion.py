@@ -16,10 +16,11 @@ from palm_edge.calib.datasets import read_dataset
 from palm_edge.calib.splits import check_disjoint
 from palm_edge.models.fnet import CrossModalSelection
 from palm_edge.models.presets import PRESETS
+from palm_edge.runtime.model.spec import Layout
 from palm_edge.runtime.recognition.embedding import crop_view, embedder_inputs
-from palm_edge.training.crops import Palms
-from palm_edge.training.embedding import EmbedderObjective
-from palm_edge.training.loop import Schedule, data_digest, fit
+from palm_edge.training.data.crops import Palms
+from palm_edge.training.embedder import EmbedderObjective
+from palm_edge.training.loop import Plan, data_digest, fit
 
 BATCH_SIZE = 32
 # What is added to the print's features. There are half as many vein channels, so each is used twice.
@@ -32,7 +33,8 @@ FUSIONS = {
 
 
 def descriptors(network, samples):
-    inputs = (embedder_inputs(*map(crop_view, load_pair(sample)), {}).values() for sample in samples)
+    views = ([crop_view(image, Layout()) for image in load_pair(sample)] for sample in samples)
+    inputs = (embedder_inputs(*pair, {}).values() for pair in views)
     with torch.no_grad():
         return torch.cat([network.eval()(*map(torch.from_numpy, each))[0] for each in inputs]).numpy()
 
@@ -54,7 +56,7 @@ def main():
         torch.manual_seed(0)
         network = PRESETS["bpfnet"].parts()["embedder"]
         network.selection.forward = fusion
-        schedule = Schedule(arguments.steps, BATCH_SIZE, 4e-3, 0, data_digest(train))
+        schedule = Plan(arguments.steps, BATCH_SIZE, 4e-3, 0, data_digest(train))
         objective = EmbedderObjective(network, palms, BATCH_SIZE)
         objective.finish = lambda: None  # The paper whitens nothing.
         fit(objective, schedule, arguments.out / f"{name}.state", torch.device("cpu"))

@@ -22,7 +22,7 @@ IMPOSTORS_PER_PROBE = 6
 
 
 def template(recognizer, graph, sample, side=None):
-    view = crop_view(load_pair(sample, use_ir=False, pixels=side)[0])
+    view = crop_view(load_pair(sample, use_ir=False, pixels=side)[0], recognizer.files.spec.layout)
     found = recognizer.engines[graph].run(embedder_inputs(view, None, {}))
     return Template(recognizer.model_id, found["descriptor"][0], pack(found["print_code"][0], view.seen))
 

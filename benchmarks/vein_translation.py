@@ -9,7 +9,6 @@ in a --model that was trained with --own-rig.
 
 import argparse
 import math
-from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
@@ -35,15 +34,13 @@ def infrared_boxes(recognizer, samples):
     rows = []
     for sample in samples:
         bgr, ir = load_pair(sample)
-        hand = recognizer.finder.find(Pyramid(bgr))
-        box = hand and hand.box
+        hand = recognizer.reader.finder.find(Pyramid(bgr))
+        box = hand and hand.outline
         overlap = box and ir_box_by_overlap(bgr, ir, box)
         rows.append({"detection": recognizer.detect(ir), "mask overlap": overlap, "no translation": box})
         rows[-1]["truth"] = sample.ir_box
         if hand and recognizer.files.own_rig:
-            rows[-1]["disparity head"] = replace(
-                box, x=box.x + hand.disparity[0], y=box.y + hand.disparity[1]
-            )
+            rows[-1]["disparity head"] = box.spanning(box.centre + hand.disparity * box.size, box.across)
     for person in sorted(set(map(person_of, samples))):
         others = (row for sample, row in zip(samples, rows, strict=True) if person_of(sample) != person)
         sightings = [(row["no translation"], row["detection"]) for row in others]

@@ -137,12 +137,13 @@ class FrameToName:
 
     def __init__(self, matcher: Matcher, video: bool = False) -> None:
         self._matcher, self._video = matcher, video
-        self._box: Box | None = None
+        self._boxes: tuple[Box | None, Box | None] = None, None
 
     def __call__(self, pair: Pair) -> tuple[str, dict[str, float]]:
         """The outcome and each stage's milliseconds."""
-        reading = self._matcher.recognizer.read(pair.rgb, pair.ir, self._box)
-        self._box = reading.box if self._video else None
+        reading = self._matcher.recognizer.read(pair.rgb, pair.ir, *self._boxes)
+        if self._video:
+            self._boxes = reading.box, reading.ir_box
         if reading.template is None:
             return "retry", reading.stage_ms
         verdict = self._matcher.identify(reading.template)

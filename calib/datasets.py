@@ -15,10 +15,11 @@ log = logging.getLogger(__name__)
 MAX_ROI_SIDE = 300
 
 
-def read_dataset(path: Path, kind: str | None = None) -> list[Sample]:
+def read_dataset(path: str | Path, kind: str | None = None) -> list[Sample]:
     """`kind` says whether a folder's pictures are frames or ROIs, where their shape would mislead."""
     if kind not in (None, *KINDS):
         raise PalmEdgeError(f"the kind is {kind!r}; use frame or roi")
+    path = Path(path)
     if not path.is_dir():
         return read_manifest(path)
     if (path / "manifest.csv").is_file():

@@ -14,8 +14,10 @@ from ..runtime.geometry import Box
 BOX_COLUMNS = ("x", "y", "size", "angle")
 IR_BOX_COLUMNS = tuple(f"ir_{name}" for name in BOX_COLUMNS)
 USUAL_COLUMNS = ("palm", "session", "kind", "rgb", "ir", *BOX_COLUMNS)
-COLUMNS = (*USUAL_COLUMNS, "person", *IR_BOX_COLUMNS, "mask")
+POINT_COUNTS = {"corners": 4, "landmarks": 21}
+COLUMNS = (*USUAL_COLUMNS, "person", *IR_BOX_COLUMNS, "mask", "label", *POINT_COUNTS)
 KINDS = ("frame", "roi")
+LABELS = ("palm", "back", "glove", "other_hand", "no_hand")
 DELIMITERS = ",;\t|"
 MAX_TITLE_LINES = 20
 MAX_FILE_BYTES = 256 * 2**20
@@ -24,7 +26,11 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 
 @dataclass(frozen=True)
 class Sample:
-    """`palm` is empty for a picture with no palm. `mask` is the hand's silhouette in the colour frame."""
+    """`palm` is empty for a picture with no palm, or with a palm whose owner is unknown.
+
+    `mask` is the hand's silhouette in the colour frame. `corners` are those of the skin that a crop
+    should hold, and `landmarks` the usual 21, each point as x + iy.
+    """
 
     palm: str
     session: str
@@ -35,9 +41,18 @@ class Sample:
     person: str | None = None
     ir_box: Box | None = None
     mask: Path | None = None
+    label: str = ""
+    corners: tuple[complex, ...] = ()
+    landmarks: tuple[complex, ...] = ()
+
+    @property
+    def shows(self) -> str:
+        """One of LABELS. Where none is given, a box that is nobody's palm marks the back of a hand."""
+        return self.label or ("palm" if self.palm else "back" if self.box else "no_hand")
 
 
-def read_manifest(path: Path) -> list[Sample]:
+def read_manifest(path: str | Path) -> list[Sample]:
+    path = Path(path)
     samples: list[Sample] = []
     first_rows: dict[Path, int] = {}
     for number, row in _rows(path):
@@ -100,7 +115,7 @@ def _header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
     for index, line in enumerate(lines[:MAX_TITLE_LINES]):
         for delimiter in DELIMITERS:
             names = [name.strip().strip('"').strip().lower() for name in line.split(delimiter)]
-            if "palm" in names and "rgb" in names:
+            if "rgb" in names and ("palm" in names or "label" in names):
                 for name in COLUMNS:
                     if names.count(name) > 1:
                         raise PalmEdgeError(
@@ -122,7 +137,25 @@ def _sample(row: dict[str, str], folder: Path) -> Sample:
         raise ValueError("rgb is empty; name a picture, or remove the row")
     box, ir_box = _box(row, BOX_COLUMNS), _box(row, IR_BOX_COLUMNS)
     session = row["session"].removesuffix(".0") or "1"  # spreadsheets give whole numbers a point
-    return Sample(row["palm"], session, kind, rgb, ir, box, row["person"] or None, ir_box, mask)
+    # Beside a palm's name, a column called label may be the user's own, and mean anything.
+    label = "" if row["palm"] else row["label"].lower()
+    if label and label not in LABELS:
+        raise ValueError(
+            f"label is {row['label'][:40]!r}; name the palm, or write one of {', '.join(LABELS)}"
+        )
+    points = (_points(row[column], column) for column in POINT_COUNTS)
+    return Sample(
+        row["palm"], session, kind, rgb, ir, box, row["person"] or None, ir_box, mask, label, *points
+    )
+
+
+def _points(text: str, column: str) -> tuple[complex, ...]:
+    numbers = [_number(word, column) for word in text.split()]
+    if len(numbers) not in (0, 2 * POINT_COUNTS[column]):
+        raise ValueError(
+            f"{column} has {len(numbers)} numbers; give x and y of {POINT_COUNTS[column]} points"
+        )
+    return tuple(map(complex, numbers[::2], numbers[1::2]))
 
 
 def _file(row: dict[str, str], column: str, folder: Path) -> Path | None:
@@ -168,7 +201,10 @@ def _row(sample: Sample, folder: Path) -> dict[str, str]:
         "session": sample.session,
         "kind": sample.kind,
         "person": sample.person or "",
+        "label": sample.label,
     }
+    for column, points in zip(POINT_COUNTS, (sample.corners, sample.landmarks), strict=True):
+        texts[column] = " ".join(f"{point.real:.2f} {point.imag:.2f}" for point in points)
     for column, path in (("rgb", sample.rgb), ("ir", sample.ir), ("mask", sample.mask)):
         texts[column] = (
             Path(os.path.relpath(path.parent.resolve(), folder.resolve()), path.name).as_posix()

@@ -1,7 +1,7 @@
 """Fitting thresholds: each kind of comparison gets the tail of its worst camera, at its worst palm size."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from ..engines.errors import PalmEdgeError
 from ..runtime.geometry import Box, Image
-from ..runtime.model.thresholds import LOOSEST_RATE, Tail, deviations
-from ..runtime.recognition.recognizer import BPFNET_MIN_SIZE, FULL_SIZE, Recognizer
+from ..runtime.model.thresholds import Tail, deviations
+from ..runtime.recognition.recognizer import Recognizer
 from ..runtime.recognition.scoring import kinds_of, raw_scores
 from ..runtime.recognition.template import Template
 from .accuracy.scoring import load_pair, read_pair
@@ -24,8 +24,6 @@ MIN_PALMS, MIN_PAIRS = 8, 400
 SCORES_BEYOND = 5
 # For the people whom the fit has not seen, in standard deviations.
 MARGIN = 0.25
-# The loosest and the strictest rate that a gallery asks for.
-RATE_RANGE = (LOOSEST_RATE, 1e-10)
 SIZE_ALLOWANCE = 1.05
 
 Templates = list[Template | None]
@@ -50,21 +48,6 @@ def fit_tail(scores: NDArray[np.float64]) -> Tail:
     return Tail(float((quantiles - deviation * reach)[upper].max()) + MARGIN * deviation, deviation)
 
 
-def envelope(tails: Sequence[Tail]) -> Tail:
-    """One tail that is at least as strict as each of them throughout RATE_RANGE."""
-    low, high = (max(tail.score_at(rate) for tail in tails) for rate in RATE_RANGE)
-    near, far = map(deviations, RATE_RANGE)
-    deviation = (high - low) / (far - near)
-    return Tail(low - deviation * near, deviation)
-
-
-def strictest(fits: Iterable[Fit], earlier: Mapping[str, Tail]) -> dict[str, Tail]:
-    by_kind = defaultdict(list, {kind: [tail] for kind, tail in earlier.items()})
-    for fit in fits:
-        by_kind[fit.kind].append(fit.tail)
-    return {kind: envelope(tails) for kind, tails in sorted(by_kind.items())}
-
-
 def shrunken(image: Image, box: Box | None, pixels: int) -> Image:
     """A frame with its palm in `box`, or a crop, with this many pixels left across the palm."""
     if box is None:
@@ -76,7 +59,8 @@ def shrunken(image: Image, box: Box | None, pixels: int) -> Image:
 
 def embed_all(recognizer: Recognizer, samples: Sequence[Sample]) -> dict[int | None, Templates]:
     """By the palm's side in pixels: as it is, and near each end of the ranges that share a threshold."""
-    sides = sorted({recognizer.min_size, BPFNET_MIN_SIZE, FULL_SIZE - 3, FULL_SIZE})
+    layout = recognizer.files.spec.layout
+    sides = sorted({recognizer.files.min_size, layout.small_below, layout.full_size - 3, layout.full_size})
     templates: dict[int | None, Templates] = defaultdict(list)
     for sample in progress(samples, "Embedding"):
         bgr, ir = load_pair(sample)
@@ -105,7 +89,7 @@ def random_pairs(
 
 
 def fit_data_set(recognizer: Recognizer, samples: Sequence[Sample], count: int) -> Iterator[Fit]:
-    samples = [sample for sample in samples if sample.palm]
+    samples, spec = [sample for sample in samples if sample.palm], recognizer.files.spec
     palms, templates = np.array([sample.palm for sample in samples]), embed_all(recognizer, samples)
     usable = {palm for palm, template in zip(palms, templates[None], strict=True) if template}
     if (
@@ -118,12 +102,12 @@ def fit_data_set(recognizer: Recognizer, samples: Sequence[Sample], count: int) 
         )
     for side, probes in templates.items():
         # Only a full-size palm is enrolled, but two small ones are compared to tell a change of hands.
-        for other in (side,) if side in (None, FULL_SIZE) else (side, None):
+        for other in (side,) if side in (None, spec.layout.full_size) else (side, None):
             condition = f"{side or 'full'} against {other or 'full'}"
             pairs = random_pairs(palms, probes, templates[other], count if side is None else count // 5)
             scores = defaultdict(list)
             for a, b in progress(pairs, "Comparing"):
-                for kind, score in zip(kinds_of(a, b), raw_scores(a, b), strict=True):
+                for kind, score in zip(kinds_of(a, b), raw_scores(a, b, spec.score), strict=True):
                     scores[kind].append(score)
             for kind, values in scores.items():
                 if len(values) >= MIN_PAIRS:

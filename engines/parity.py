@@ -19,6 +19,8 @@ from .files import write_atomically
 LIMITS = {
     "box": (0.01, 0.05, 0.15),  # In box sides and radians.
     "correction": (0.002, 0.01, 0.05),  # The same.
+    "points": (0.004, 0.02, 0.08),  # In box sides.
+    "skin": (0.001, 0.005, 0.04),  # The root of the mean square.
     "descriptor": (0.002, 0.01, 0.03),  # One minus the cosine, with room for the selection to break a tie.
     "separation": (0.02, 0.05, 0.1),  # How much more alike two different palms become.
     "code": (0.0001, 0.001, 0.015),  # One minus the cosine.
@@ -87,9 +89,17 @@ def deviations(expected: Tensors, found: Tensors) -> dict[str, float]:
         elif name in ("box", "disparity") and expected["score"].max() < SURE_OF_A_HAND:
             result[name] = 0.0  # With no hand in view, the peak falls anywhere.
         elif name == "box":
-            result[name] = _box_error(right.ravel(), value.ravel())
+            # Candidates that nearly tie may change places, so the best is sought among them all.
+            result[name] = min(_box_error(right.ravel()[:5], box) for box in value.reshape(-1, 5))
         elif name == "disparity":
-            result[name] = float(np.abs(value - right).max() / expected["box"].flat[2])
+            unit = expected["box"].flat[2] if right.ndim == 2 else 1  # The published network's is in pixels.
+            result[name] = float(np.abs(value.reshape(-1, 2) - right.ravel()[:2]).max(1).min() / unit)
+        elif name == "score":
+            result[name] = float(abs(value.max() - right.max()))
+        elif name == "points":
+            result[name] = float(np.abs(value - right).max() * (1 - expected["kind"].flat[-1]))
+        elif name == "skin":
+            result[name] = float(np.square(value - right).mean() ** 0.5)
         elif name == "descriptor" or name.endswith("_code"):
             # One minus the cosine if the lengths agree, and more if they do not.
             result[name] = float(np.square(value - right).sum() / (2 * np.square(right).sum() + 1e-12))

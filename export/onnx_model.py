@@ -1,8 +1,10 @@
 """A checkpoint as a model folder: one simplified ONNX graph per part, each checked against PyTorch."""
 
 import hashlib
+import json
 import logging
 import warnings
+from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,28 +20,32 @@ from ..engines.graph.roi_align import OPSET, attach_standard_form
 from ..models.checkpoint import Checkpoint, digest
 from ..models.presets import PRESETS
 from ..runtime.model.files import ModelFiles, write_facts
-from ..runtime.recognition.template import RECIPE
+from ..runtime.model.spec import FORMAT_1, Spec
 from .examples import Inputs, example_inputs
 
+# A network that gives fewer has the first of them.
 OUTPUTS = {
-    "detector": ["box", "score", "disparity"],
+    "detector": ["box", "score", "disparity", "features"],
+    "aligner": ["points", "kind"],
     "refiner": ["correction", "kind", "stretch"],
-    "embedder": ["descriptor", "print_code", "vein_code"],
-    "small": ["descriptor", "print_code", "vein_code"],
+    "embedder": ["descriptor", "print_code", "vein_code", "skin", "infrared"],
+    "small": ["descriptor", "print_code", "vein_code", "skin", "infrared"],
 }
+FORMAT_1_RECIPE = "ternary 24x24 line codes, 1"
 TOLERANCE = 5e-3
 LARGE_MATRIX = 100_000
 
 
 def to_onnx(network: nn.Module, inputs: Inputs, outputs: list[str]) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    arguments = tuple(map(torch.from_numpy, inputs.values()))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
             network.eval(),
-            tuple(map(torch.from_numpy, inputs.values())),
+            arguments,
             input_names=list(inputs),
-            output_names=outputs,
+            output_names=outputs[: len(network(*arguments))],
             opset_version=OPSET,
             dynamo=True,
             verbose=False,
@@ -78,18 +84,26 @@ def check_against_pytorch(graph: Path, network: nn.Module, examples: list[Inputs
         with torch.no_grad():
             expected = network(*map(torch.from_numpy, inputs.values()))
         for (name, found), wanted in zip(engine.run(inputs).items(), expected, strict=True):
-            if not np.allclose(found, wanted.numpy(), TOLERANCE, TOLERANCE):
+            # Behind the best, the detector's candidates may tie, and then come in any order.
+            kept = np.s_[:, :1] if found.ndim == 3 and graph.stem == "detector" else np.s_[:]
+            if not np.allclose(found[kept], wanted.numpy()[kept], TOLERANCE, TOLERANCE):
                 raise PalmEdgeError(
                     f"the exported {graph.stem} differs from PyTorch in `{name}`; "
                     "train again if the run diverged, or else report your torch and onnx versions"
                 )
 
 
+def spec_of(checkpoint: Checkpoint) -> Spec:
+    return FORMAT_1 if checkpoint.design.shares_features or "refiner" in checkpoint.parts else Spec()
+
+
 def model_id(checkpoint: Checkpoint) -> str:
-    """Templates compare only under the same recipe, and the same weights in all that describes a palm."""
-    finders = () if checkpoint.design.shares_features else ("detector.", "refiner.")
+    """Templates compare only under the same layout, and the same weights in all that describes a palm."""
+    finders = () if checkpoint.design.shares_features else ("detector.", "aligner.", "refiner.")
     weights = {name: t for name, t in checkpoint.parts.state_dict().items() if not name.startswith(finders)}
-    return hashlib.sha256((RECIPE + digest(weights)).encode()).hexdigest()[:16]
+    spec = spec_of(checkpoint)
+    recipe = FORMAT_1_RECIPE if spec is FORMAT_1 else json.dumps(asdict(spec.layout))
+    return hashlib.sha256((recipe + digest(weights)).encode()).hexdigest()[:16]
 
 
 def export_checkpoint(weights: Path, out: Path, model: str | None = None) -> Path:
@@ -104,18 +118,17 @@ def export_untrained(model: str, out: Path) -> Path:
 
 def export(checkpoint: Checkpoint, out: Path, untrained: bool = False) -> Path:
     """Nothing in `out` changes unless every graph passes. Thresholds are fitted afterwards."""
-    design, identity = checkpoint.design, model_id(checkpoint)
+    design, identity, spec = checkpoint.design, model_id(checkpoint), spec_of(checkpoint)
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=out) as drafts:
-        for part, examples in example_inputs(checkpoint).items():
+        for part, examples in example_inputs(checkpoint, spec.layout).items():
             graph, network = Path(drafts, f"{part}.onnx"), checkpoint.parts[part]
-            outputs = OUTPUTS[part] + (["features"] if design.shares_features and part == "detector" else [])
-            onnx.save(to_onnx(network, examples[0], outputs), graph)
+            onnx.save(to_onnx(network, examples[0], OUTPUTS[part]), graph)
             check_against_pytorch(graph, network, examples)
         for part in OUTPUTS.keys() - checkpoint.parts.keys():
             (out / f"{part}.onnx").unlink(missing_ok=True)
         for graph in Path(drafts).iterdir():
             graph.replace(out / graph.name)
     frame = design.paper.frame if design.shares_features else None
-    write_facts(ModelFiles(out, identity, checkpoint.own_rig, {}, design.model, frame, untrained))
+    write_facts(ModelFiles(out, identity, checkpoint.own_rig, {}, design.model, frame, untrained, spec=spec))
     return out

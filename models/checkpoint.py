@@ -15,7 +15,7 @@ from .lpcanet import LpcaSizes
 from .presets import Design, EdgeSizes
 from .published import PaperSizes
 
-FORMAT = 1
+FORMAT = 2
 BUNDLED_CHECKPOINT = Path(__file__).parent / "bundled" / "bpfnet.safetensors"
 
 
@@ -69,8 +69,8 @@ class Checkpoint:
             return self
         if model != "lpcanet" or "small" not in self.parts:
             raise CheckpointError(f"this checkpoint holds no {model}; give --model {self.design.model}")
-        names = {"detector": "detector", "refiner": "refiner", "embedder": "small"}
-        parts = nn.ModuleDict({part: self.parts[source] for part, source in names.items()})
+        parts = nn.ModuleDict({name: part for name, part in self.parts.items() if name != "small"})
+        parts["embedder"] = self.parts["small"]
         return Checkpoint(replace(self.design, model=model), parts, self.own_rig)
 
     def save(self, path: Path) -> None:

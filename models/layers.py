@@ -15,6 +15,24 @@ def conv_bn_relu(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) ->
     return conv_bn(inputs, outputs, stride, kernel).append(nn.ReLU(inplace=True))
 
 
+def head(inputs: int, hidden: int, outputs: int, kernel: int = 1) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, hidden, kernel, padding=kernel // 2), nn.ReLU(), nn.Conv2d(hidden, outputs, 1)
+    )
+
+
+def cell_centres(maps: Tensor) -> Tensor:
+    """Each cell's x and y, in cells."""
+    rows, columns = (torch.arange(side, device=maps.device) + 0.5 for side in maps.shape[2:])
+    return torch.stack(torch.meshgrid(columns, rows, indexing="xy"))[None]
+
+
+def at_peak(maps: Tensor, heat: Tensor) -> Tensor:
+    """Every channel's value in the hottest cell."""
+    peak = heat.flatten(2).argmax(2, keepdim=True)
+    return maps.flatten(2).gather(2, peak.expand(-1, maps.shape[1], 1))[..., 0]
+
+
 class ResBlock(nn.Module):
     """ResNet's basic block."""
 
@@ -62,3 +80,8 @@ def shape_and_lines(grey: Tensor) -> Tensor:
     centred = grey - grey.mean((2, 3), keepdim=True)
     spread = ((centred * centred).mean((2, 3), keepdim=True) + 16).sqrt()
     return torch.cat([centred / spread, local_contrast(grey, floor=3)], 1)
+
+
+def log_grey(grey: Tensor) -> Tensor:
+    """In which a change of light or skin tone only adds a constant. Mid-grey gives about 0."""
+    return (grey * (1 / 100) + 0.08).log()

@@ -6,7 +6,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .fnet import DESCRIPTOR_SIZE, CommonLines, VeinCoder, palm_lines
+from .fnet import (
+    DESCRIPTOR_SIZE,
+    LOCAL_FEATURES,
+    SKIN,
+    CommonLines,
+    VeinCoder,
+    lines_and_depth,
+    on_bare_skin,
+    palm_lines,
+)
 from .layers import conv_bn_relu
 from .roi_align import rotated_roi_align
 
@@ -90,15 +99,18 @@ class LPCANet(nn.Module):
         self.head = nn.Sequential(nn.Flatten(), nn.Linear(channels, outputs))
 
     def forward(self, roi: Tensor) -> tuple[Tensor, list[Tensor]]:
+        return self.of_lines(palm_lines(roi))
+
+    def of_lines(self, lines: Tensor) -> tuple[Tensor, list[Tensor]]:
         """The outputs, and the features of the stem and of each stage."""
-        features = [self.stem(palm_lines(roi))]
+        features = [self.stem(lines)]
         for stage in self.stages:
             features.append(stage(features[-1]))
         return self.head(pooled(features[-1], self.pooling)), features
 
 
-class SmallEmbedder(nn.Module):
-    """LPCANet behind FNet's inputs and outputs, so that a small palm gives the same kind of template."""
+class SmallCoder(nn.Module):
+    """LPCANet with a descriptor and line codes like FNet's, so that a small palm gives the same template."""
 
     def __init__(self, sizes: LpcaSizes) -> None:
         super().__init__()
@@ -110,10 +122,36 @@ class SmallEmbedder(nn.Module):
         self.common_head = CommonLines(sizes.code)
         self.vein_branch = VeinCoder(*sizes.veins)
 
-    def describe(self, roi: Tensor) -> tuple[Tensor, Tensor]:
-        outputs, (_, fine, coarse, *_) = self.lpcanet(roi)
-        code = self.common_head(self.code_head(fine + self.context(coarse)))
-        return functional.normalize(self.descriptor_head(outputs)), code
+
+class SmallEmbedder(SmallCoder):
+    """Behind FNet's inputs and outputs."""
+
+    def __init__(self, sizes: LpcaSizes) -> None:
+        super().__init__(sizes)
+        fine, coarse = (EXPANSION * width for width in sizes.widths[:2])
+        self.lpcanet.stem = conv_bn_relu(2, sizes.stem, 2, kernel=7)
+        self.skin_head = nn.Conv2d(fine, len(SKIN), 1)
+        self.infrared_head = nn.Linear(sizes.veins[0], 1)
+        # Pooled features have lost where each line lies, which the shortlist needs.
+        self.local_head = nn.Sequential(
+            nn.Conv2d(coarse, LOCAL_FEATURES, 4, 2, 1),
+            nn.Flatten(),
+            nn.Linear(LOCAL_FEATURES * (SMALL_SIDE // 8) ** 2, DESCRIPTOR_SIZE, bias=False),
+        )
+
+    def describe(self, roi: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The descriptor, the code, and the logits of SKIN."""
+        lines = lines_and_depth(roi).contiguous(memory_format=torch.channels_last)
+        outputs, (_, fine, coarse, *_) = self.lpcanet.of_lines(lines)
+        merged = fine + self.context(coarse)
+        skin = self.skin_head(merged).float()
+        code = self.common_head(on_bare_skin(self.code_head(merged).float(), skin))
+        return functional.normalize(self.descriptor_head(outputs + self.local_head(coarse))), code, skin
+
+    def describe_veins(self, roi: Tensor) -> tuple[Tensor, Tensor]:
+        """The code, and the logit of its being infrared."""
+        code, features = self.vein_branch(roi)
+        return code, self.infrared_head(features.mean((2, 3)))
 
     def forward(
         self,
@@ -122,7 +160,9 @@ class SmallEmbedder(nn.Module):
         vein_window: Tensor,
         vein_box: Tensor,
         has_veins: Tensor,
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        descriptor, code = self.describe(rotated_roi_align(print_window.float(), print_box, SMALL_SIDE, 2))
-        veins = self.vein_branch(rotated_roi_align(vein_window.float(), vein_box, SMALL_SIDE, 2))
-        return descriptor, code, veins * has_veins[..., None, None]
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+        descriptor, code, skin = self.describe(
+            rotated_roi_align(print_window.float(), print_box, SMALL_SIDE, 2)
+        )
+        veins, infrared = self.describe_veins(rotated_roi_align(vein_window.float(), vein_box, SMALL_SIDE, 2))
+        return descriptor, code, veins * has_veins[..., None, None], skin.sigmoid(), infrared.sigmoid()

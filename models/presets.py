@@ -4,7 +4,9 @@ from dataclasses import dataclass, field, replace
 
 from torch import nn
 
-from .dnet import DNet, Refiner
+from . import format1
+from .aligner import Aligner
+from .dnet import DNet
 from .fnet import FNet
 from .lpcanet import LpcaSizes, SmallEmbedder
 from .published import PaperDNet, PaperFNet, PaperSizes
@@ -14,11 +16,13 @@ from .published import PaperDNet, PaperFNet, PaperSizes
 class EdgeSizes:
     """Channels, stage by stage. A branch's last number is the depth of its line code."""
 
-    detector: tuple[int, ...] = (16, 24, 48, 64, 80)
-    refiner: tuple[int, ...] = (16, 32, 48, 64, 128)
+    detector: tuple[int, ...] = (24, 32, 64)
+    aligner: tuple[int, ...] = (16, 32, 48, 80)
     print_branch: tuple[int, ...] = (16, 32, 64, 16)
     vein_branch: tuple[int, ...] = (24, 32, 8)
     trunk: int = 96
+    refiner: tuple[int, ...] = ()
+    """Only the networks of format 1 have one, in place of the aligner."""
 
 
 @dataclass(frozen=True)
@@ -38,10 +42,19 @@ class Design:
     def parts(self) -> nn.ModuleDict:
         if self.shares_features:
             return nn.ModuleDict({"detector": PaperDNet(self.paper), "embedder": PaperFNet(self.paper)})
-        parts = nn.ModuleDict({"detector": DNet(self.edge.detector), "refiner": Refiner(self.edge.refiner)})
+        edge, is_old = self.edge, bool(self.edge.refiner)
+        if is_old:
+            parts = nn.ModuleDict(
+                {"detector": format1.DNet(edge.detector), "refiner": format1.Refiner(edge.refiner)}
+            )
+        else:
+            parts = nn.ModuleDict({"detector": DNet(edge.detector), "aligner": Aligner(edge.aligner)})
         if self.model == "bpfnet":
-            parts["embedder"] = FNet(self.edge.print_branch, self.edge.vein_branch, self.edge.trunk)
-        parts["small" if self.model == "bpfnet" else "embedder"] = SmallEmbedder(self.lpcanet)
+            parts["embedder"] = (format1.FNet if is_old else FNet)(
+                edge.print_branch, edge.vein_branch, edge.trunk
+            )
+        small = (format1.SmallEmbedder if is_old else SmallEmbedder)(self.lpcanet)
+        parts["small" if self.model == "bpfnet" else "embedder"] = small
         return parts
 
 

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .dnet import STRIDE, at_peak, cell_centres, head
 from .fnet import CODE_SIDE, DESCRIPTOR_SIZE, CrossModalSelection
-from .layers import ResBlock, conv_bn_relu
+from .layers import ResBlock, at_peak, cell_centres, conv_bn_relu, head
 from .roi_align import rotated_roi_align
 
+STRIDE = 16
 PRINT_SIDE, VEIN_SIDE = 32, 128
 IMAGENET_MEAN, IMAGENET_SPREAD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)
 

@@ -15,6 +15,12 @@ from numpy.typing import NDArray
 Image = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 Points = TypeVar("Points", complex, NDArray[np.complex128])
+Affine = NDArray[np.float64]
+
+# Of a box, in its own units, clockwise from the top left.
+CORNERS = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j]) / 2
+# The box convention: where a box has the two outer finger valleys, left and right, in its own units.
+VALLEYS = np.array([-1, 1]) / 2.6 - 0.63j
 
 
 def wrap_degrees(angle: float) -> float:
@@ -36,6 +42,12 @@ class Box:
         size, turn = cmath.polar(across)
         return cls(centre.real, centre.imag, size, math.degrees(turn), score)
 
+    @classmethod
+    def below(cls, left: complex, right: complex) -> "Box":
+        """The box of a palm whose outer finger valleys are here."""
+        across = (right - left) / complex(VALLEYS[1] - VALLEYS[0])
+        return cls.spanning(left - complex(VALLEYS[0]) * across, across)
+
     @property
     def centre(self) -> complex:
         return complex(self.x, self.y)
@@ -52,9 +64,7 @@ class Box:
 
     def corners(self) -> NDArray[np.float64]:
         """Clockwise from the top left of the upright palm."""
-        return np.array(
-            [self.axes() @ (x, y, 1) for x, y in ((-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5))]
-        )
+        return as_pairs(self.centre + self.across * CORNERS)
 
     def moved(self, right: float, down: float, log_scale: float = 0, turn: float = 0) -> "Box":
         """Shift in the box's own units, then scale, then turn by `turn` degrees."""
@@ -80,6 +90,47 @@ class Box:
         """Intersection over union."""
         common = shared_area(self.corners(), other.corners())
         return common / (self.size**2 + other.size**2 - common)
+
+
+@dataclass(frozen=True)
+class Pose:
+    """Where a palm's skin lies in a frame: a box, put out of shape by the `stretch` that a tilt causes."""
+
+    box: Box
+    stretch: complex = 0j
+
+    @classmethod
+    def spanning(cls, centre: complex, right: complex, down: complex) -> "Pose":
+        """From its two axes, which must not be mirrored."""
+        even, uneven = (right - 1j * down) / 2, (right + 1j * down) / 2
+        amount = math.atanh(min(abs(uneven) / abs(even), 0.9))
+        stretch = cmath.rect(amount, cmath.phase(uneven * even))
+        return cls(Box.spanning(centre, even / math.cosh(amount)), stretch)
+
+    @classmethod
+    def through(cls, corners: NDArray[np.complex128]) -> "Pose":
+        """The closest fit to four corners in the order of CORNERS."""
+        a, b, c, d = corners.tolist()
+        return cls.spanning((a + b + c + d) / 4, (b + c - a - d) / 2, (c + d - a - b) / 2)
+
+    def place(self, points: Points) -> Points:
+        """From box units to the frame's pixels."""
+        return self.box.centre + stretched(self.box.across * points, self.stretch)
+
+    def matrix(self) -> Affine:
+        """As `place`, 2x3."""
+        origin, right, down = self.place(np.array([0, 1, 1j]))
+        return as_pairs(np.array([right - origin, down - origin, origin])).T
+
+
+def as_pairs(points: NDArray[np.complex128]) -> NDArray[np.float64]:
+    return np.stack([points.real, points.imag], -1)
+
+
+def mapped(matrix: NDArray[np.float64], points: NDArray[np.complex128]) -> NDArray[np.complex128]:
+    """Points after a 2x3 affine or a 3x3 projective map."""
+    x, y, *depth = matrix @ np.stack([points.real, points.imag, np.ones(len(points))])
+    return np.asarray((x + 1j * y) / (depth[0] if depth else 1))
 
 
 def shared_area(first: NDArray[np.float64], second: NDArray[np.float64]) -> float:

@@ -16,8 +16,8 @@ class PairReader:
     expects_ir: bool
     allow_print_only: bool = False
 
-    def read(self, pair: Pair, follow: Box | None = None) -> Reading:
-        reading = self.recognizer.read(pair.rgb, pair.ir, follow)
+    def read(self, pair: Pair, follow: Box | None = None, follow_ir: Box | None = None) -> Reading:
+        reading = self.recognizer.read(pair.rgb, pair.ir, follow, follow_ir)
         if self.allow_print_only and reading.problem is Problem.NO_VEINS:
             again = self.recognizer.read(pair.rgb, None, follow)
             return replace(again, stage_ms=dict(Counter(reading.stage_ms) + Counter(again.stage_ms)))

@@ -58,7 +58,7 @@ class StandInRecognizer:
     def __init__(self, delay_s=0.0):
         self.delay_s, self.broken, self.reads = delay_s, False, 0
 
-    def read(self, bgr, ir=None, follow=None):
+    def read(self, bgr, ir=None, follow=None, follow_ir=None):
         self.reads += 1
         if self.delay_s:
             time.sleep(self.delay_s)

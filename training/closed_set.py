@@ -9,6 +9,7 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
+from ..calib.effects.camera import relight, smooth_noise
 from ..calib.manifest import Sample
 from ..calib.splits import first_visit
 from ..engines.errors import PalmEdgeError
@@ -16,10 +17,10 @@ from ..models.lpcanet import LPCANet, LpcaSizes
 from ..runtime.geometry import Floats
 from ..runtime.images import read_image
 from ..runtime.recognition.windows import to_grey
-from .camera_effects import relight, smooth_noise
-from .crops import STORED_SIDE, random_pose, stored_crop, warp
-from .embedding import stacked
-from .loop import Schedule, data_digest, fit, processes
+from .data.crops import STORED_SIDE, stored_crop
+from .data.views import random_pose, warp
+from .embedder import stacked
+from .loop import Plan, data_digest, fit, processes
 from .objective import Batch, Objective
 
 BATCH_SIZE, LEARNING_RATE = 64, 8e-3
@@ -89,5 +90,5 @@ def closed_set_accuracy(
     objective = ClassifierObjective(sizes, learnt, pixels)
     state = folder / f"lpcanet-{sizes.depth}x{sizes.stem}-{sizes.pooling}-{pixels}px.state"
     with processes() as device:
-        fit(objective, Schedule(steps, BATCH_SIZE, LEARNING_RATE, seed, data_digest(learnt)), state, device)
+        fit(objective, Plan(steps, BATCH_SIZE, LEARNING_RATE, seed, data_digest(learnt)), state, device)
     return objective.count_right(tested), len(tested)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..models.fnet import CommonLines
 from ..runtime.geometry import Floats, Image
-from .crops import random_pose
+from .data.views import random_pose
 from .whitening import whitening_kernel
 
 BATCHES, BATCH_SIZE = 140, 32

@@ -26,7 +26,7 @@ SECONDS_BETWEEN_SAVES = 60
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Plan:
     """`data` is a digest of what is trained on. A run resumes only under the schedule that began it."""
 
     steps: int
@@ -70,7 +70,7 @@ def save_state(
     write_tensors(path, tensors, facts)
 
 
-def load_state(path: Path, objective: Objective, optimizers: list[Optimizer], schedule: Schedule) -> int:
+def load_state(path: Path, objective: Objective, optimizers: list[Optimizer], schedule: Plan) -> int:
     """Returns the number of steps done."""
     tensors, facts = read_tensors(path)
     if facts.get("schedule") != asdict(schedule):
@@ -94,13 +94,15 @@ def load_state(path: Path, objective: Objective, optimizers: list[Optimizer], sc
     return int(facts["step"])
 
 
-def fit(objective: Objective, schedule: Schedule, state_file: Path, device: torch.device) -> None:
+def fit(objective: Objective, schedule: Plan, state_file: Path, device: torch.device) -> None:
     objective.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimizers = objective.optimizers()
     first = load_state(state_file, objective, optimizers, schedule) if state_file.exists() else 0
     losses_of: nn.Module = objective
     if distributed.is_initialized():
         losses_of = nn.parallel.DistributedDataParallel(objective, find_unused_parameters=True)
+    # Most CPUs only emulate bfloat16, which is far slower.
+    mixed = device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
     recent: dict[str, list[float]] = defaultdict(list)
     started = saved = time.monotonic()
     for step in range(first, schedule.steps):
@@ -108,7 +110,7 @@ def fit(objective: Objective, schedule: Schedule, state_file: Path, device: torc
         rng = np.random.default_rng([schedule.seed, rank(), step])
         torch.manual_seed(rng.integers(2**31))
         batch = {name: value.to(device) for name, value in objective.draw(rng).items()}
-        with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+        with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
             losses = losses_of(batch, step / schedule.steps)
         objective.zero_grad()
         torch.stack(list(losses.values())).sum().backward()  # type: ignore[no-untyped-call]
@@ -120,6 +122,9 @@ def fit(objective: Objective, schedule: Schedule, state_file: Path, device: torc
             optimizer.step()
         for name, loss in losses.items():
             recent[name].append(loss.item())
+        if step == schedule.steps // 3:
+            objective.eval().settle()
+            objective.train()
         if step + 1 == schedule.steps:
             objective.eval().finish()
         done, now = step + 1, time.monotonic()

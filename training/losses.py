@@ -6,11 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..runtime.geometry import Floats
-from ..runtime.recognition.line_codes import BLOCKS, SLIP_PRICE
+from ..runtime.recognition.line_codes import BLOCKS, SLIP_PRICE, SPARSE
 
 REACH = 3
-CODE_SCALE, CODE_MARGIN = 40.0, 0.1
+HARDNESS, CODE_MARGIN = 1.5, 3.0
 
 
 def heat_map(offset: Tensor, size: Tensor) -> Tensor:
@@ -48,9 +47,6 @@ class ArcMargin(nn.Module):
         self.centres = nn.Parameter(torch.randn(classes, size) * 0.05)
         self.scale, self.margin = scale, margin
 
-    def directions(self) -> Floats:
-        return functional.normalize(self.centres.detach()).cpu().numpy()
-
     def forward(self, descriptors: Tensor, labels: Tensor, margin_share: float = 1.0) -> Tensor:
         cosines = functional.linear(descriptors, functional.normalize(self.centres)).float()
         angles = cosines.gather(1, labels[:, None]).clamp(-0.999, 0.999).acos()
@@ -75,8 +71,11 @@ def registered_scores(first: Tensor, second: Tensor) -> Tensor:
     scores = functional.conv2d(areas, kernels, groups=BLOCKS**2)
     for parents in (2, 1):
         children = torch.unflatten(relax(scores).permute(0, 2, 3, 1), 3, (parents, 2, parents, 2, count))
-        scores = children.sum(4).sum(5).flatten(3).permute(0, 3, 1, 2)
-    return scores.amax((2, 3)).T / (depth * side * side)
+        scores = children.sum(4).sum(5).float().flatten(3).permute(0, 3, 1, 2)
+    # Chance agreement grows with the root of what both codes fill.
+    filled = [functional.avg_pool2d(code.square().mean(1), 3).flatten(1) for code in (first, second)]
+    shared = (filled[0] @ filled[1].T).float() / filled[0].shape[1]
+    return scores.amax((2, 3)).T / (depth * side * side * (shared + SPARSE).sqrt())
 
 
 def relax(scores: Tensor) -> Tensor:
@@ -84,14 +83,18 @@ def relax(scores: Tensor) -> Tensor:
     return torch.lerp(scores, functional.max_pool2d(scores, 3, 1, 1), 1 - SLIP_PRICE)
 
 
-def pair_loss(genuine: Tensor, impostor: Tensor) -> Tensor:
-    """Each genuine pair must beat every impostor pair, since one threshold serves all palms."""
-    worst = torch.logsumexp(CODE_SCALE * impostor.float(), 0)
-    return functional.softplus(worst - CODE_SCALE * (genuine.float() - CODE_MARGIN)).mean()
+def pair_loss(scores: Tensor, margin: float, weights: Tensor | float = 1) -> Tensor:
+    """Genuine pairs lie on the diagonal. Each must beat every impostor, since one threshold serves all.
 
-
-def code_loss(first: Tensor, second: Tensor) -> Tensor:
-    """The first len(second) codes of `first` pair up with `second`; all other pairs are impostors."""
-    scores = registered_scores(ternary(first), ternary(second))
+    That threshold is set by how the impostors spread, so `margin` and all else count in their deviations.
+    """
     same = torch.eye(*scores.shape, dtype=torch.bool, device=scores.device)
-    return pair_loss(scores[same], scores[~same])
+    impostor = scores[~same].float()
+    standard = (scores.float() - impostor.mean()) / (impostor.std() + 1e-3)
+    worst = torch.logsumexp(HARDNESS * standard[~same], 0) / HARDNESS
+    return (weights * functional.softplus((worst + margin - standard[same]) / 2)).mean()
+
+
+def code_loss(first: Tensor, second: Tensor, weights: Tensor | float = 1) -> Tensor:
+    """The first len(second) codes of `first` pair up with `second`; all other pairs are impostors."""
+    return pair_loss(registered_scores(ternary(first), ternary(second)), CODE_MARGIN, weights)

@@ -17,6 +17,9 @@ class Objective(nn.Module):
     def draw(self, rng: Generator) -> Batch:
         raise NotImplementedError
 
+    def settle(self) -> None:
+        """Fit whatever is not learnt by gradient, but should be in place for the last two thirds."""
+
     def finish(self) -> None:
         """Fit whatever is not learnt by gradient, after the last step."""
 

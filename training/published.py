@@ -14,11 +14,12 @@ from torch.optim import Optimizer
 
 from ..calib.manifest import Sample
 from ..engines.errors import PalmEdgeError
-from ..models.dnet import STRIDE, at_peak, cell_centres
 from ..models.fnet import DESCRIPTOR_SIZE
-from ..models.published import PaperDNet, PaperFNet, ResNet18
-from ..runtime.geometry import inverse
+from ..models.layers import at_peak, cell_centres
+from ..models.published import STRIDE, PaperDNet, PaperFNet, ResNet18
+from ..runtime.geometry import Pose, inverse
 from ..runtime.images import read_image
+from ..runtime.model.spec import FORMAT_1
 from ..runtime.recognition.embedding import crop_view, palm_view
 from ..runtime.recognition.one_pass import fitted_frame, framed_crop
 from ..runtime.recognition.windows import Pyramid
@@ -78,12 +79,15 @@ class PaperObjective(Objective):
         )
         disparity = np.zeros(2)
         if sample.kind == "roi" or sample.box is None:
-            (frame, box), veins = framed_crop(bgr, self.frame), crop_view(bgr if ir is None else ir)
+            (frame, box), veins = (
+                framed_crop(bgr, self.frame),
+                crop_view(bgr if ir is None else ir, FORMAT_1.layout),
+            )
         else:
             frame, to_frame = fitted_frame(bgr, self.frame)
             in_ir = sample.ir_box or sample.box
             box = sample.box.transformed(inverse(to_frame))
-            veins = palm_view(Pyramid(bgr if ir is None else ir), in_ir)
+            veins = palm_view(Pyramid(bgr if ir is None else ir), Pose(in_ir), FORMAT_1.layout)
             disparity = (
                 np.array([in_ir.x - sample.box.x, in_ir.y - sample.box.y]) * box.size / sample.box.size
             )

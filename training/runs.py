@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -12,16 +13,19 @@ from torch import nn
 
 from ..calib.manifest import Sample
 from ..engines.errors import PalmEdgeError
+from ..models.aligner import Aligner
 from ..models.checkpoint import Checkpoint, digest, read_tensors
-from ..models.dnet import DNet, Refiner
+from ..models.dnet import DNet
 from ..models.fnet import FNet
 from ..models.lpcanet import SmallEmbedder
 from ..models.presets import Design
 from ..models.published import PaperDNet
-from .crops import Palms
-from .detection import DetectorObjective, RefinerObjective
-from .embedding import EmbedderObjective
-from .loop import Schedule, data_digest, fit, processes, rank
+from .aligner import AlignerObjective
+from .data.crops import Palms
+from .data.scenes import SceneComposer
+from .detector import DetectorObjective
+from .embedder import EmbedderObjective
+from .loop import Plan, data_digest, fit, processes, rank
 from .objective import Objective
 from .published import PaperObjective, load_imagenet
 from .small_palms import SmallObjective
@@ -38,9 +42,9 @@ class Recipe(NamedTuple):
 # `bpfnet-paper` shares its features, so it trains whole.
 WHOLE = "whole"
 RECIPES = {
-    "detector": Recipe(3500, 32),
-    "refiner": Recipe(16000, 48),
-    "embedder": Recipe(8000, 64),
+    "detector": Recipe(34000, 32),
+    "aligner": Recipe(40000, 48),
+    "embedder": Recipe(11500, 64),
     "small": Recipe(2400, 48),
     WHOLE: Recipe(30000, 64, 1e-2),
 }
@@ -65,6 +69,14 @@ class Run:
     def samples(self) -> list[Sample]:
         return [sample for samples in self.data_sets for sample in samples]
 
+    @cached_property
+    def composer(self) -> SceneComposer:
+        return SceneComposer(self.data_sets)
+
+    @cached_property
+    def palms(self) -> Palms:
+        return Palms(self.data_sets)
+
     def train(self, parts: list[str]) -> Path | None:
         """No parts means all. Returns the checkpoint, or None while it lacks a part."""
         checkpoint = self.starting_point()
@@ -84,7 +96,7 @@ class Run:
                 steps, batch_size = self.steps or steps, self.batch_size or batch_size
                 torch.manual_seed(self.seed)
                 objective = self.objective(checkpoint, part, batch_size)
-                schedule = Schedule(
+                schedule = Plan(
                     steps, batch_size, self.learning_rate or rate, self.seed, data_digest(self.samples)
                 )
                 fit(objective, schedule, self.state_file(part), device)
@@ -93,7 +105,13 @@ class Run:
     def starting_point(self) -> Checkpoint:
         torch.manual_seed(self.seed)
         if self.start_from:
-            return Checkpoint.load(self.start_from).as_model(self.design.model)
+            checkpoint = Checkpoint.load(self.start_from).as_model(self.design.model)
+            if "refiner" in checkpoint.parts:
+                raise PalmEdgeError(
+                    f"{self.start_from} is of release 0.1, whose networks export but train no further; "
+                    "train from nothing, or give --from bundled"
+                )
+            return checkpoint
         checkpoint = Checkpoint.untrained(self.design)
         detector = checkpoint.parts["detector"]
         if self.imagenet and isinstance(detector, PaperDNet) and not self.state_file(WHOLE).exists():
@@ -108,8 +126,8 @@ class Run:
     def check_data(self, part: str) -> None:
         framed = {s.palm for s in self.samples if s.palm and s.kind == "frame" and s.box}
         cropped = {s.palm for s in self.samples if s.palm and s.kind == "roi"}
-        if part in ("detector", "refiner"):
-            if not framed:
+        if part in ("detector", "aligner"):
+            if not any(s.box and s.shows == "palm" for s in self.samples):
                 raise PalmEdgeError(f"the {part} needs whole frames; add some, or give --part embedder")
         elif len(framed | cropped) < 2:
             raise PalmEdgeError("telling palms apart takes two or more; add palms")
@@ -123,17 +141,17 @@ class Run:
             return PaperObjective(checkpoint.parts, checkpoint.design.paper.frame, self.samples, batch_size)
         network = self.parts_of(checkpoint)[part]
         if isinstance(network, DNet):
-            return DetectorObjective(network, self.samples, batch_size)
-        if isinstance(network, Refiner):
-            return RefinerObjective(network, self.samples, batch_size)
+            return DetectorObjective(network, self.composer, batch_size)
+        if isinstance(network, Aligner):
+            return AlignerObjective(network, self.composer, batch_size)
         if isinstance(network, FNet):
-            return EmbedderObjective(network, Palms(self.data_sets), batch_size)
+            return EmbedderObjective(network, self.palms, batch_size)
         teacher = None
         if part == "small":
             teacher = cast(FNet, checkpoint.parts["embedder"])
             if not self.take_finished("embedder", teacher) and not self.start_from:
                 raise PalmEdgeError("the part for small palms learns from the embedder; train that first")
-        return SmallObjective(cast(SmallEmbedder, network), Palms(self.data_sets), batch_size, teacher)
+        return SmallObjective(cast(SmallEmbedder, network), self.palms, batch_size, teacher)
 
     def state_file(self, part: str) -> Path:
         return self.folder / f"{part}.state"

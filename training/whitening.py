@@ -5,15 +5,18 @@ A few directions hold most of it. They tell the training palms apart, and new pa
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from ..models.fnet import DESCRIPTOR_SIZE, PRINT_SIDE, FNet
-from .crops import Palms, print_view, random_pose
+from .data.crops import Palms
+from .data.views import Skin, print_view
 
-BATCHES, BATCH_SIZE = 400, 32
+BATCHES, PAIRS = 300, 32
+# More than in training: a descriptor is compared as it lies, with no search for the best alignment.
+POSE_SPREAD = 1.8
 # Added to each direction's variance, as a share of their mean, so that the weakest are not blown up.
-DESCRIPTOR_DAMPING, PRINT_DAMPING, VEIN_DAMPING = 1.0, 0.5, 0.02
+SHOT_DAMPING, DESCRIPTOR_DAMPING, PRINT_DAMPING, VEIN_DAMPING = 1.0, 1.0, 0.5, 0.02
 
 
 def whitening_matrix(rows: Tensor, damping: float) -> Tensor:
@@ -32,27 +35,24 @@ def whitening_kernel(maps: Tensor, damping: float) -> Tensor:
 
 
 @torch.no_grad()
-def descriptor_whitening(network: FNet, palms: Palms) -> Tensor | None:
-    """None with too few palms to tell how new ones spread."""
-    if palms.classes < DESCRIPTOR_SIZE:
-        return None
-    rng, device, descriptors = np.random.default_rng(0), next(network.parameters()).device, []
-    for labels in rng.choice(palms.classes, (BATCHES, BATCH_SIZE), p=palms.odds).tolist():
+def fit_projection(network: FNet, palms: Palms) -> None:
+    """Keep the directions in which palms differ most, measured against how one palm's shots differ."""
+    rng, weight, batches = np.random.default_rng(0), network.projection_head.weight, []
+    for _ in range(min(BATCHES, len(palms.odds))):
         views = []
-        for label in labels:
-            shots, pose = palms.crops[label // 2], random_pose(rng, mirrored=label % 2 == 1)
-            views.append(print_view(rng, shots[rng.integers(len(shots))].lines, pose, PRINT_SIDE))
-        rois = torch.from_numpy(np.array(views, np.float32))[:, None].to(device)
-        descriptors.append(network.describe(network.print_branch(rois)[1]))
-    return whitening_matrix(torch.cat(descriptors), DESCRIPTOR_DAMPING)
-
-
-@torch.no_grad()
-def fold_into(linear: nn.Linear, norm: nn.BatchNorm1d, matrix: Tensor) -> None:
-    """Make the two layers give `matrix` times what they gave, at no cost to run."""
-    assert norm.running_mean is not None and norm.running_var is not None
-    gain = norm.weight / (norm.running_var + norm.eps).sqrt()
-    offset = norm.bias - gain * norm.running_mean
-    for values in linear.parameters():
-        values.copy_(matrix * gain / gain[:, None] @ values)
-    norm.bias.add_(matrix @ offset - offset)
+        for mirrored, *shots in palms.draw_pairs(rng, PAIRS):
+            skin = Skin.draw(rng, mirrored)
+            views += [
+                print_view(rng, s.lines, skin.pose(rng, POSE_SPREAD), PRINT_SIDE, skin.pigment).picture
+                for s in shots
+            ]
+        rois = torch.from_numpy(np.array(views, np.float32))[:, None].to(weight.device)
+        batches.append(functional.normalize(network.local_features(network.print_branch(rois)[2])))
+    rows = torch.cat(batches)
+    within = whitening_matrix(rows[::2] - rows[1::2], SHOT_DAMPING)
+    variances, directions = torch.linalg.eigh(((rows[::2] + rows[1::2]) @ within).T.cov())
+    gains = (variances / variances.mean() + DESCRIPTOR_DAMPING).rsqrt()
+    kept = (directions * gains)[:, -DESCRIPTOR_SIZE:].T @ within
+    # Turned at random, so that each dimension counts alike: a search by signs and 8-bit levels need that.
+    turn = np.linalg.qr(rng.standard_normal((DESCRIPTOR_SIZE, DESCRIPTOR_SIZE)))[0]
+    weight.copy_(torch.from_numpy(turn).to(kept) @ kept)

@@ -24,7 +24,7 @@ BURNT_OUT = 250
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     """`cure` is set if the cameras are not good enough in this respect."""
 
     topic: str
@@ -41,7 +41,7 @@ class _Sighting:
     has_veins: bool
 
 
-def check_cameras(recognizer: Recognizer, source: Source, seconds: float) -> list[Finding]:
+def check_cameras(recognizer: Recognizer, source: Source, seconds: float) -> list[Diagnosis]:
     """Live cameras are watched for at most `seconds`."""
     deadline = time.monotonic() + seconds if source.origin == "live" else math.inf
     seen: list[_Sighting] = []
@@ -83,7 +83,7 @@ def _levels(image: Image, box: Box) -> tuple[float, float]:
     return (float(np.mean(grey)), float(np.mean(grey > BURNT_OUT))) if grey.size else (0, 0)
 
 
-def _judge(seen: list[_Sighting], source: Source) -> Iterator[Finding]:
+def _judge(seen: list[_Sighting], source: Source) -> Iterator[Diagnosis]:
     problems = Counter(sighting.problem for sighting in seen)
 
     def cure(cures: dict[Problem, str]) -> str | None:
@@ -100,19 +100,19 @@ def _judge(seen: list[_Sighting], source: Source) -> Iterator[Finding]:
         Problem.TOO_FAR: "bring the hand closer, or use a narrower lens or a larger --size",
         Problem.TOO_CLOSE: "keep the hand further away, or use a wider lens",
     }
-    yield Finding("Palm size", ", ".join(sizes), cure(distances))
-    yield Finding(
+    yield Diagnosis("Palm size", ", ".join(sizes), cure(distances))
+    yield Diagnosis(
         "Sharpness",
         f"{problems[Problem.BLURRED]} of {len(seen)} frames are blurred",
         cure({Problem.BLURRED: "focus at the hand's distance, or shorten --exposure"}),
     )
     lights = {Problem.TOO_DARK: "add light, or raise --gain", Problem.TOO_BRIGHT: "shorten --exposure"}
-    yield Finding("Exposure", ", ".join(levels), cure(lights))
+    yield Diagnosis("Exposure", ", ".join(levels), cure(lights))
     if not source.has_ir:
         return
     skews = [1000 * sighting.skew_s for sighting in seen if sighting.skew_s is not None]
     spread = f", {statistics.median(skews):.0f} ms apart and {max(skews):.0f} at most" if skews else ""
-    yield Finding(
+    yield Diagnosis(
         "Skew",
         f"{len(skews)} of {len(seen)} frames pair{spread}",
         None
@@ -120,7 +120,7 @@ def _judge(seen: list[_Sighting], source: Source) -> Iterator[Finding]:
         else "give both cameras one --fps, or raise --skew-ms",
     )
     with_veins = sum(sighting.has_veins for sighting in seen)
-    yield Finding(
+    yield Diagnosis(
         "Veins",
         f"usable in {with_veins} of {len(seen)} frames",
         None

@@ -16,7 +16,7 @@ def label(
     data: Annotated[Path, typer.Argument(help="A manifest or data set folder of whole frames.")],
     out: Annotated[Path, typer.Option(help="The manifest to write. Masks go into a folder beside it.")],
     landmarks: Annotated[
-        Path | None, typer.Option(help="Hand landmarks as JSON: find precise boxes from the finger valleys.")
+        Path | None, typer.Option(help="Hand landmarks as JSON: gives each hand's pose, and a precise box.")
     ] = None,
     backs: Annotated[
         str | None, typer.Option(help="Frames with no palm whose names match this show the back of a hand.")
@@ -35,13 +35,13 @@ def label(
     from ...calib.datasets import read_dataset
     from ...calib.manifest import write_manifest
     from ...runtime.recognition.recognizer import Recognizer
-    from ...training.labels import label_backs, label_palms
+    from ...training.labels.hands import label_backs, label_hands
 
     if out.resolve() == data.resolve():
         raise PalmEdgeError(f"--out would overwrite {data}; give another file")
     samples, folder = read_dataset(data), out.with_suffix(".files")
     if landmarks:
-        samples = label_palms(samples, landmarks, folder, aspect)
+        samples = label_hands(samples, landmarks, folder, aspect)
     elif backs:
         with Recognizer(detector, backend="cpu") as recognizer:
             samples = label_backs(samples, backs, folder, aspect, recognizer)

@@ -19,7 +19,7 @@ def train(
     out: RunFolder,
     model: Model = Model.bpfnet,
     part: Annotated[
-        list[str] | None, typer.Option(metavar="detector|refiner|embedder|small", show_default="all")
+        list[str] | None, typer.Option(metavar="detector|aligner|embedder|small", show_default="all")
     ] = None,
     start_from: Annotated[
         str | None, typer.Option("--from", help="Fine-tune this checkpoint, or `bundled`.")

@@ -18,9 +18,13 @@ def verify(
     name: Annotated[str, typer.Argument(help="Who it is said to be.")],
     image: Image,
     ir_image: InfraredImage = None,
+    explain: Annotated[
+        bool,
+        typer.Option("--explain", help="Also give each score, each camera's quality and the likely cure."),
+    ] = False,
 ) -> None:
     """Check a photo against one person. Exits 0 on a match, 1 on none, 2 on an error, 3 with no palm."""
     with quick_start():
         from ..one_image import decide_on_image
 
-    raise typer.Exit(decide_on_image(settings, image, ir_image, claimed=name))
+    raise typer.Exit(decide_on_image(settings, image, ir_image, claimed=name, explain=explain))

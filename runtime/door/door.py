@@ -17,6 +17,7 @@ from .throttle import Throttle
 ATTEMPTS = 3
 GONE_S = 0.3
 OTHER_HAND_FRAMES = 2  # One odd frame may be blur; this many in a row are another hand.
+NO_BARE_PALM = (Problem.BACK_OF_HAND, Problem.HAND_CLOSED, Problem.COVERED)
 HOLD, LEAVE = "Hold your palm there", "Take your hand away"
 
 
@@ -63,8 +64,8 @@ class Door:
                 self._identify(reading.template) if reading.template else decide_once(self._matcher, reading)
             )
             return
-        # Something in the room that looks like the back of a hand must not keep a decided presentation open.
-        turned_away = reading.problem is Problem.BACK_OF_HAND and self._current and self._current.decided
+        # Something in the room that looks like a hand with no palm must not keep a decided presentation open.
+        turned_away = reading.problem in NO_BARE_PALM and self._current and self._current.decided
         if reading.problem is Problem.NO_PALM or turned_away:
             self.guidance = Problem.NO_PALM.advice
             if self._current and pair.time - self._current.last_seen > GONE_S:

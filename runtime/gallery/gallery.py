@@ -152,6 +152,7 @@ class Gallery:
     def set_model(self, model: str | Path) -> None:
         """Start to move everyone to another model, or keep new thresholds for the same one."""
         files = ModelFiles.find(model)
+        files.verify()
         files.require_trained()
         with self.edit() as edit:
             edit.choose_model(files.model_id, files.folder)

@@ -95,7 +95,7 @@ class Matcher:
             stage_ms["shortlist"] = (time.perf_counter() - started) * 1e3
         elif person := index.find(claimed):
             comparisons = search.comparisons_to_verify(index, person, template)
-            rate = search.VERIFY_FALSE_MATCH_RATE / (max(person.samples, 1) * attempts)
+            rate = search.verify_rate(person, attempts)
         else:
             return Verdict(reason=NOT_ENROLLED)
         found = self._comparer.run(filter(self._counts, comparisons), rate)

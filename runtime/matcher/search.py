@@ -51,6 +51,10 @@ def identify_rate(samples: int, attempts: int) -> float:
     return min(VERIFY_FALSE_MATCH_RATE, STRANGER_RATE / (max(samples, 1) * attempts))
 
 
+def verify_rate(person: Person, attempts: int) -> float:
+    return VERIFY_FALSE_MATCH_RATE / (max(person.samples, 1) * attempts)
+
+
 def shortlist(index: Index, template: Template) -> list[Candidate]:
     nearest = index.nearest(template, SHORTLIST_PALMS)
     return [candidate for candidate in nearest if candidate.cosine >= nearest[0].cosine - MAX_COSINE_GAP]

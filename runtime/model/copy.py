@@ -7,9 +7,7 @@ from ...engines.errors import PalmEdgeError
 from ...engines.files import write_atomically
 from ...engines.graph.ranges import ranges_path
 from ...engines.parity import probes_path
-from .files import ModelFiles, write_facts
-
-DESCRIPTION = "model.json"
+from .files import DESCRIPTION, ModelFiles, write_facts
 
 
 def default_folder(model: str, files: ModelFiles) -> Path:
@@ -28,6 +26,7 @@ def check_destination(files: ModelFiles, out: Path) -> None:
 
 def copy_model(files: ModelFiles, out: Path, keep_ranges: bool = False) -> ModelFiles:
     """Thresholds that `out` already has stay. With `keep_ranges`, so do an unchanged graph's INT8 ranges."""
+    files.verify()
     if out.resolve() == files.folder.resolve():
         return files
     check_destination(files, out)
@@ -40,6 +39,7 @@ def copy_model(files: ModelFiles, out: Path, keep_ranges: bool = False) -> Model
     for source in sources:
         if source.exists():
             write_atomically(out / source.name, source.read_bytes())
-    fitted_there = ModelFiles.find(out).thresholds if (out / DESCRIPTION).exists() else {}
-    write_facts(replace(files, folder=out, thresholds=files.thresholds | fitted_there))
+    if (out / DESCRIPTION).exists() and (there := ModelFiles.find(out)).thresholds:
+        files = replace(files, spec=there.spec, thresholds=files.thresholds | there.thresholds)
+    write_facts(replace(files, folder=out))
     return ModelFiles.find(out)

@@ -6,7 +6,7 @@ from ...engines.engine import Engine, Inputs, Tensors
 from ...engines.errors import PalmEdgeError
 from ...engines.parity import load_probes, save_probes
 from ..geometry import Image
-from ..recognition.recognizer import LPCANET_MIN_SIZE, Recognizer
+from ..recognition.recognizer import Recognizer
 from ..recognition.windows import shrink, upright
 from ..simulated import SimulatedHand, SimulatedRig
 from .files import ModelFiles
@@ -41,7 +41,7 @@ def record_inputs(recognizer: Recognizer) -> dict[str, list[Tensors]]:
 def embed_shrunken(recognizer: Recognizer, roi: Image, ir: Image | None) -> None:
     """Reaches the graph for tiny crops, if the model has one."""
     if "small" in recognizer.engines:
-        side = LPCANET_MIN_SIZE
+        side = recognizer.files.min_size
         recognizer.embed_roi(shrink(roi, side, side), None if ir is None else shrink(ir, side, side))
 
 

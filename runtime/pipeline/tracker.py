@@ -16,6 +16,7 @@ class Tracker:
     def __init__(self, reader: PairReader) -> None:
         self._reader = reader
         self._box: Box | None = None
+        self._ir_box: Box | None = None
         self._shapes: dict[str, tuple[int, ...]] = {}
         self._searched_at = 0.0
         self._palm_at = time.monotonic()
@@ -30,10 +31,11 @@ class Tracker:
         else:
             if self._box is None or pair.time - self._searched_at > FOLLOW_S:
                 self._box, self._searched_at = None, pair.time
-            reading = self._reader.read(pair, self._box)
+            reading = self._reader.read(pair, self._box, self._box and self._ir_box)
         if found := reading.problem is not Problem.NO_PALM:
             self._palm_at = time.monotonic()
         self._box = reading.box if found and not pair.file else None
+        self._ir_box = reading.ir_box
         return reading
 
     def reset(self) -> None:

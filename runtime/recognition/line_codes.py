@@ -2,22 +2,24 @@
 
 import itertools
 import math
+from functools import cache
 from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..geometry import Floats
+from ..model.spec import Score
 
 SIDE = 24
 BLOCKS = 4
 BLOCK = SIDE // BLOCKS
 REACH = 4
 SHIFTS = 2 * REACH + 1
-# The misalignments that are tried: log scale, degrees and cells.
-ZOOMS, TURNS, OFFSETS = (-0.1, 0, 0.1), (-6, 0, 6), range(-3, 4)
+OFFSETS = range(-3, 4)
 SLIP_PRICE = 0.2
 LEAST_FILLED = 0.5
+SPARSE = 0.05
 
 # Five values of three levels fit one byte.
 DIGITS = 5
@@ -60,17 +62,15 @@ def block_scores(first: Floats, second: Floats) -> Floats:
     return cast(Floats, np.ascontiguousarray(diagonals).sum(0))
 
 
-def _block_places() -> NDArray[np.intp]:
+@cache
+def block_places(zooms: tuple[float, ...], turns: tuple[float, ...]) -> NDArray[np.intp]:
     """For each way that two crops may be misaligned, where each block's score lies among all of them."""
     steps = (np.arange(BLOCKS) + 0.5) * BLOCK - SIDE / 2
     centres = (steps + 1j * steps[:, None]).ravel()
-    zoom, turn, right, down = np.array(list(itertools.product(ZOOMS, TURNS, OFFSETS, OFFSETS))).T[..., None]
+    zoom, turn, right, down = np.array(list(itertools.product(zooms, turns, OFFSETS, OFFSETS))).T[..., None]
     moved = centres * (np.exp(zoom + 1j * np.radians(turn)) - 1) + right + 1j * down
     rows, columns = (np.clip(np.rint(part) + REACH, 0, SHIFTS - 1) for part in (moved.imag, moved.real))
     return np.ascontiguousarray(((np.arange(BLOCKS**2) * SHIFTS + rows) * SHIFTS + columns).T, np.intp)
-
-
-PLACES = _block_places()
 
 
 def relax(scores: Floats) -> Floats:
@@ -84,10 +84,21 @@ def relax(scores: Floats) -> Floats:
     return SLIP_PRICE * scores + (1 - SLIP_PRICE) * best
 
 
-def agreement(first: bytes, second: bytes) -> float:
+def filled(code: Floats) -> Floats:
+    """The share that is not zero, in each 3x3 cells."""
+    rows = np.square(code).reshape(-1, 3 * code.shape[2])
+    means = rows @ np.full(rows.shape[1], 1 / (3 * rows.shape[1]), np.float32)
+    return cast(Floats, means.reshape(SIDE // 3, 3, SIDE // 3).sum(1))
+
+
+def agreement(first: bytes, second: bytes, score: Score) -> float:
     """The mean product of two codes at their best alignment."""
     # Sorted, because one code is cut into blocks and the score must not depend on which.
     a, b = map(unpack, sorted((first, second)))
     # Chance agreement grows with the root of what is filled, so a cut-off palm is held to the same odds.
-    filled = max(min(float(np.vdot(a, a)), float(np.vdot(b, b))), LEAST_FILLED * a.size)
-    return float(relax(block_scores(a, b)).take(PLACES).sum(0).max()) / math.sqrt(filled * a.size)
+    if score.counts_overlap:
+        share = float(np.vdot(filled(a), filled(b))) / (SIDE // 3) ** 2 + SPARSE
+    else:
+        share = max(min(float(np.vdot(a, a)), float(np.vdot(b, b))) / a.size, LEAST_FILLED)
+    best = relax(block_scores(a, b)).take(block_places(score.zooms, score.turns)).sum(0).max()
+    return float(best) / (a.size * math.sqrt(share))

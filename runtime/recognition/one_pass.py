@@ -1,14 +1,13 @@
 """Reading as `bpfnet-paper` does: the print is cut from the features that found the palm."""
 
-from dataclasses import replace
 from typing import cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..geometry import Box, Floats, Image, inverse
-from .detection import Hand, Run, decode
+from ..geometry import Box, Floats, Image, Pose, inverse
+from .detection import Hand, Run, candidates
 from .windows import Pyramid
 
 MIN_SCORE = 0.3
@@ -49,17 +48,18 @@ class OnePassFinder:
     def __init__(self, run: Run, size: tuple[int, int]) -> None:
         self._run, self._size = run, size
 
-    def find(self, frame: Pyramid, near: Box | None = None, settled: float = 0) -> Hand | None:
+    def find(self, frame: Pyramid, near: Box | None = None, any_kind: bool = False) -> Hand | None:
         fitted, to_frame = fitted_frame(frame.image, self._size)
         found = self._run("detector", {"frame": fitted})
         if found["score"].item() < MIN_SCORE:
             return None
-        hand = decode(found, to_frame)
-        box = hand.box.transformed(inverse(to_frame))
-        return replace(hand, features=shared_features(found["features"], box))
+        box, _ = next(candidates(found, to_frame))
+        disparity = complex(*to_frame[:, :2] @ found["disparity"][0]) / box.size
+        features = shared_features(found["features"], box.transformed(inverse(to_frame)))
+        return Hand(Pose(box), box, disparity=disparity, features=features)
 
-    def confirm(self, frame: Pyramid, box: Box, settled: float = 0) -> Hand | None:
-        return Hand(box)
+    def confirm(self, frame: Pyramid, box: Box, any_kind: bool = False) -> Hand | None:
+        return Hand(Pose(box), box)
 
     def crop_features(self, crop: Image) -> dict[str, Floats]:
         frame, box = framed_crop(crop, self._size)

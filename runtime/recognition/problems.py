@@ -12,6 +12,9 @@ class Problem(str, Enum):
     TOO_DARK = "too_dark"
     TOO_BRIGHT = "too_bright"
     BACK_OF_HAND = "back_of_hand"
+    HAND_CLOSED = "hand_closed"
+    COVERED = "covered"
+    DIRTY_GLASS = "dirty_glass"
     NO_VEINS = "no_veins"
     IR_IS_COPY = "ir_is_copy"
 
@@ -30,6 +33,9 @@ ADVICE = {
     Problem.TOO_DARK: "Too dark: add light",
     Problem.TOO_BRIGHT: "Too bright: move your hand out of the glare",
     Problem.BACK_OF_HAND: "Turn your hand over",
+    Problem.HAND_CLOSED: "Open your hand",
+    Problem.COVERED: "Your palm is covered or marked: take off any glove, or show your other hand",
+    Problem.DIRTY_GLASS: "The camera's window needs cleaning",
     Problem.NO_VEINS: "The infrared camera cannot see your palm",
-    Problem.IR_IS_COPY: "The infrared source shows the colour camera's picture",
+    Problem.IR_IS_COPY: "The infrared source shows a colour picture",
 }

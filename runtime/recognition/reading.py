@@ -17,6 +17,8 @@ class Reading:
     ir_box: Box | None = None
     quality: float = 0.0
     stage_ms: dict[str, float] = field(default_factory=dict)
+    ir_quality: float = 0.0
+    """From 0 to 1: how much of the infrared palm is in view, and how plainly its veins show."""
 
     def at_full_size(self) -> "Reading":
         """For where a small palm will not do, as in enrolment."""

@@ -1,35 +1,30 @@
 """Frames in, templates out."""
 
-import math
-from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...engines.errors import PalmEdgeError
-from ...engines.load import load_engine
-from ..geometry import Box, Floats, Image
+from ...engines.parity import load_probes, probes_path
+from ..geometry import Box, Image
 from ..latency import Stopwatch
 from ..model.files import ModelFiles
 from ..model.thresholds import DEFAULT_FALSE_MATCH_RATE, LOOSEST_RATE
 from ..rig import RigCalibration
-from . import line_codes, quality, scoring
+from . import scoring
 from .companions import Companions, ModelInTransition
-from .detection import Finder, Hand
-from .embedding import View, crop_view, embedder_inputs, palm_view
-from .one_pass import OnePassFinder
-from .problems import Problem
+from .embedding import ALL_SEEN
+from .format1 import Format1Reader
+from .graphs import Graphs
+from .line_codes import agreement, pack
+from .reader import Reader
 from .reading import Reading
 from .template import Template
-from .translation import Translator
 from .windows import Pyramid
 
-# In pixels across the palm. The two networks' error curves cross at BPFNET_MIN_SIZE.
-LPCANET_MIN_SIZE, BPFNET_MIN_SIZE, FULL_SIZE = 12, 14, 32
 MAX_SIDE = 32_000  # OpenCV warps no more.
 
 
@@ -45,20 +40,20 @@ class Recognizer:
     ) -> None:
         self.files, self.rig = ModelFiles.find(model), rig
         self.model_id = self.files.model_id
-        graphs = self.files.graphs
-        if missing := {"detector", "embedder", *([] if self.files.frame else ["refiner"])} - graphs.keys():
-            raise PalmEdgeError(f"{self.files.folder} lacks {min(missing)}.onnx; export the model again")
-        self.engines = {}
+        self.reader: Reader | Format1Reader
         with ExitStack() as opened:
-            for name, graph in graphs.items():
-                self.engines[name] = load_engine(graph, precision=precision, backend=backend)
-                opened.callback(self.engines[name].close)
+            graphs = opened.enter_context(closing(Graphs(self.files, precision, backend)))
+            self.engines = graphs.engines
+            if self.files.has_refiner:
+                bundled = ModelFiles.find("bpfnet")
+                finding = opened.enter_context(closing(Graphs(bundled, precision, backend)))
+                self.reader = Format1Reader(self.files, graphs, Reader(bundled, finding, rig))
+            else:
+                self.reader = Reader(self.files, graphs, rig)
+            if self.files.checksums is None:
+                self._require_distinct_probes()
             self._open = opened.pop_all()
         self.backend, self.precision = self.engines["embedder"].backend, self.engines["embedder"].precision
-        self.finder = OnePassFinder(self._run, self.files.frame) if self.files.frame else Finder(self._run)
-        self._translator = Translator(self.finder, rig, self.files.own_rig)
-        has_lpcanet = "small" in graphs or self.files.name.startswith("lpcanet")
-        self.min_size = LPCANET_MIN_SIZE if has_lpcanet else BPFNET_MIN_SIZE
         self.companions = Companions(self.model_id, lambda other: Recognizer(other, precision, backend, rig))
         if isinstance(model, ModelInTransition):
             self.companions.follow(model.source)
@@ -75,8 +70,8 @@ class Recognizer:
 
     def detect(self, bgr: Image) -> Box | None:
         """The palm in a colour, grey or infrared frame. The back of a hand is no palm."""
-        hand = self.finder.find(Pyramid(checked(bgr)))
-        return hand.outline if hand and not hand.is_back else None
+        hand = self.reader.finder.find(Pyramid(checked(bgr)))
+        return hand.outline if hand and not hand.problem else None
 
     def embed(self, bgr: Image, ir: Image | None = None) -> Template | None:
         """From whole frames. `read` also says why there is none."""
@@ -84,44 +79,30 @@ class Recognizer:
 
     def embed_roi(self, bgr: Image, ir: Image | None = None) -> Template | None:
         """From palm crops of any size, fingers up."""
-        veins = None if ir is None else crop_view(checked(ir))
-        reading = self._describe(crop_view(checked(bgr)), veins, self.finder.crop_features(bgr))
+        reading = self.reader.read_crops(checked(bgr), None if ir is None else checked(ir)).reading
         return self.companions.extend(reading, lambda other: Reading(other.embed_roi(bgr, ir))).template
 
-    def read(self, bgr: Image, ir: Image | None = None, follow: Box | None = None) -> Reading:
-        """`follow` is the palm's box in a video's previous frame, which saves searching for it."""
+    def read(
+        self, bgr: Image, ir: Image | None = None, follow: Box | None = None, follow_ir: Box | None = None
+    ) -> Reading:
+        """`follow` and `follow_ir` are the palm's boxes in a video's previous pair, which saves searching."""
         checked(bgr)
         if ir is not None:
             checked(ir)
             if self.rig:
                 self.rig.check_sizes(bgr.shape, ir.shape)
         clock = Stopwatch()
-        frame = Pyramid(bgr)
-        # The disparity head is part of the search, so a model that relies on it searches every frame.
-        hand = self.finder.find(frame, None if self._translator.uses_disparity else follow)
-        clock.lap("detect")
-        if hand is None:
-            return Reading(problem=Problem.NO_PALM, stage_ms=clock.laps)
-        lines = palm_view(frame, hand.box, hand.stretch)
-        problem = Problem.BACK_OF_HAND if hand.is_back else quality.placement_problem(lines, bgr.shape)
-        clock.lap("crop")
-        ir_box = veins = None
-        if ir is not None and not problem:
-            ir_box, veins = self._translate(hand, bgr, ir) or (None, None)
-            problem = None if veins else Problem.NO_VEINS
-            clock.lap("translate")
-        if problem:
-            return Reading(None, problem, hand.outline, stage_ms=clock.laps)
-        reading = self._describe(lines, veins, hand.features)
-        reading = replace(reading, box=hand.outline, ir_box=ir_box)
-        reading = self.companions.extend(reading, lambda other: other.read(bgr, ir, hand.outline))
-        clock.lap("embed")
+        frames = Pyramid(bgr), None if ir is None else Pyramid(ir)
+        own = self.reader.read(*frames, follow, follow_ir, clock).reading
+        reading = self.companions.extend(own, lambda other: other.read(bgr, ir, own.box, own.ir_box))
+        if reading is not own:
+            clock.lap("embed")
         return replace(reading, stage_ms=clock.laps)
 
     def compare(self, a: Template, b: Template) -> float:
         """Higher is more alike. When both have veins, print and veins must each agree."""
         self._require_own(a, b)
-        return scoring.compare(a, b, self.files.thresholds)
+        return scoring.compare(a, b, self.files.spec.score, self.files.thresholds)
 
     def threshold(
         self, a: Template, b: Template, false_match_rate: float = DEFAULT_FALSE_MATCH_RATE
@@ -153,47 +134,16 @@ class Recognizer:
                 f"{self.model_id}; use the model that made them, or enrol again"
             )
 
-    def _run(self, graph: str, inputs: Mapping[str, NDArray[Any]]) -> dict[str, Floats]:
-        outputs = self.engines[graph].run(inputs)
-        if not math.isfinite(sum(np.vdot(output, output) for output in outputs.values())):
-            raise PalmEdgeError(f"the {graph} gave no finite number; run `palm-edge doctor`")
-        return outputs
-
-    def _translate(self, hand: Hand, bgr: Image, ir: Image) -> tuple[Box, View] | None:
-        frame = Pyramid(ir)
-        found = self._translator.find(hand, bgr.shape, frame)
-        if found is None:
-            return None
-        view = palm_view(frame, found.box, found.stretch)
-        if quality.placement_problem(view, ir.shape):
-            return None
-        return found.outline, view.mirrored() if self.rig and self.rig.mirrored else view
-
-    def _describe(self, lines: View, veins: View | None, features: dict[str, Floats]) -> Reading:
-        size = min(lines.size, (veins or lines).size)
-        if size < self.min_size:
-            return Reading(problem=Problem.TOO_FAR)
-        look, is_small = quality.Look.at(lines), size < FULL_SIZE
-        if problem := look.exposure_problem or look.detail_problem(is_small):
-            return Reading(problem=problem)
-        if veins:
-            in_ir = quality.Look.at(veins)
-            if in_ir.exposure_problem:
-                return Reading(problem=Problem.NO_VEINS)
-            if in_ir.is_copy_of(look):
-                return Reading(problem=Problem.IR_IS_COPY)
-        graph = "small" if size < BPFNET_MIN_SIZE and "small" in self.engines else "embedder"
-        found = self._run(graph, embedder_inputs(lines, veins, features))
-        # The paper's recipe does not teach a code to be empty where there is no skin.
-        if not self.files.frame:
-            if quality.is_featureless(found["print_code"]):
-                return Reading(problem=Problem.TOO_FAR if is_small else Problem.BLURRED)
-            if veins and quality.is_featureless(found["vein_code"]):
-                return Reading(problem=Problem.NO_VEINS)
-        print_code = line_codes.pack(found["print_code"][0], lines.seen)
-        vein_code = line_codes.pack(found["vein_code"][0], veins.seen) if veins else b""
-        template = Template(self.model_id, found["descriptor"][0].copy(), print_code, vein_code, is_small)
-        return Reading(template, quality=look.grade(lines))
+    def _require_distinct_probes(self) -> None:
+        """For a folder with no checksums. Its probes are different palms, and damage makes those match."""
+        tail = self.files.thresholds.get("print")
+        for name, graph in self.files.graphs.items():
+            if tail and name in ("embedder", "small") and probes_path(graph).exists():
+                outputs = (self.engines[name].run(probe) for probe in load_probes(graph))
+                codes = [pack(output["print_code"][0], ALL_SEEN) for output in outputs]
+                scores = [agreement(*pair, self.files.spec.score) for pair in combinations(codes, 2)]
+                if min(scores) >= tail.score_at(DEFAULT_FALSE_MATCH_RATE):
+                    raise PalmEdgeError(f"{graph} cannot tell palms apart; copy or export the model again")
 
 
 def checked(image: Image) -> Image:

@@ -8,11 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...engines.cpu.roi_align import sampled
-from ..geometry import Box, Floats, Image, stretched
-
-FRAME_WIDTH, FRAME_HEIGHT = 160, 128
-# The widest spacing of samples, in a level's own pixels. Wider would alias, and half of it already blurs.
-MAX_SPACING = 2.4
+from ..geometry import Box, Floats, Image, Pose, stretched
+from ..model.spec import Layout
 
 
 def to_grey(image: Image) -> Image:
@@ -47,28 +44,29 @@ class Pyramid:
         self.image = image
         self._levels = [to_grey(image)]
 
-    def level(self, spacing: float) -> tuple[Image, int]:
+    def level(self, spacing: float, max_spacing: float) -> tuple[Image, int]:
         """The one to sample at this spacing in the frame's pixels, and the size of its own pixels."""
         index = 0
-        while spacing >= MAX_SPACING * 2**index and min(self._levels[index].shape) > 1:
+        while spacing >= max_spacing * 2**index and min(self._levels[index].shape) > 1:
             index += 1
             if index == len(self._levels):
                 self._levels.append(halved(self._levels[-1]))
         return self._levels[index], 2**index
 
 
-def letterbox(frame: Pyramid) -> tuple[Image, NDArray[np.float64]]:
+def letterbox(frame: Pyramid, layout: Layout) -> tuple[Image, NDArray[np.float64]]:
     """The detector's input, and the 2x3 map from it back to the frame. A tall frame is laid on its side."""
     long, short = sorted(frame.image.shape[:2], reverse=True)
-    spacing = max(long / FRAME_WIDTH, short / FRAME_HEIGHT)
-    level, step = frame.level(spacing)
+    wide, high = layout.search_frame
+    spacing = max(long / wide, short / high)
+    level, step = frame.level(spacing, layout.max_spacing)
     height, width = level.shape
     columns, rows = (max(1, round(side * step / spacing)) for side in (width, height))
     small = cv2.resize(level, (columns, rows))
     to_frame = np.array([[step * width / columns, 0, 0], [0, step * height / rows, 0]])
     if rows > columns:
         small, to_frame = small.T, to_frame[:, [1, 0, 2]]
-    padded = np.zeros((FRAME_HEIGHT, FRAME_WIDTH), np.uint8)
+    padded = np.zeros((high, wide), np.uint8)
     padded[: small.shape[0], : small.shape[1]] = small
     return padded, to_frame
 
@@ -87,11 +85,12 @@ class Window:
 
     @classmethod
     def around(
-        cls, frame: Pyramid, box: Box, context: float, side: int, border: int, stretch: complex = 0j
+        cls, frame: Pyramid, pose: Pose, context: float, side: int, border: int, max_spacing: float
     ) -> "Window":
         """`context` box sides wide, with OpenCV's `border` rule where the frame ends."""
+        box, stretch = pose.box, pose.stretch
         spacing = box.size * context / side
-        level, step = frame.level(spacing)
+        level, step = frame.level(spacing, max_spacing)
         right, down = (stretched(axis * spacing / step, stretch) for axis in (1 + 0j, 1j))
         return cls(sampled(level, box.centre / step, right, down, side, border), box.centre, spacing, stretch)
 
@@ -103,14 +102,6 @@ class Window:
         centre = self.place_of(box.centre)
         within = [[centre.real, centre.imag, box.size / self.spacing, box.angle]]
         return self.pixels[None, None], np.array(within, np.float32)
-
-
-def warp(
-    image: Image, matrix: NDArray[np.float64], size: tuple[int, int], border: int = cv2.BORDER_REPLICATE
-) -> Image:
-    """OpenCV's affine warp, for a matrix whose pixel centres lie at halves as ours do."""
-    shifted = np.c_[matrix[:, :2], matrix @ (0.5, 0.5, 1) - 0.5]
-    return cast(Image, cv2.warpAffine(image, shifted, size, borderMode=border))
 
 
 def upright(image: Image, box: Box, side: int, border: int = cv2.BORDER_CONSTANT) -> Image:

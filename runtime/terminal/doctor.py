@@ -151,6 +151,7 @@ def _cameras() -> Lines:
 
 def _model(model: str) -> Lines:
     files = ModelFiles.find(model)
+    files.verify()
     for graph in files.graphs.values():
         load_engine(graph, backend="cpu").close()
     yield OK, f"{files.model_id}: {', '.join(files.graphs)}"

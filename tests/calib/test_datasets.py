@@ -90,3 +90,11 @@ def test_a_simulated_set_reads_by_its_manifest_or_as_folders(tmp_path):
     assert all(s.box and s.ir_box for s in listed)
     manifest.unlink()
     assert [(s.rgb, s.ir, s.mask) for s in read_dataset(tmp_path)] == [(s.rgb, s.ir, s.mask) for s in listed]
+
+
+def test_a_path_may_be_text(tmp_path):
+    (tmp_path / "a.jpg").touch()
+    (tmp_path / "x.csv").write_text("rgb,label\na.jpg,glove\n")
+    assert [sample.shows for sample in read_dataset(str(tmp_path / "x.csv"))] == ["glove"]
+    with pytest.raises(PalmEdgeError, match="no manifest"):
+        read_dataset("missing.csv")

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from palm_edge.calib.thresholds import Fit, envelope, fit_tail, strictest
-from palm_edge.runtime.model.thresholds import Tail
+from palm_edge.calib.thresholds import fit_tail
+from palm_edge.runtime.model.thresholds import Tail, envelope, strictest
 
 RATES = (1e-3, 1e-5, 1e-8, 1e-10)
 
@@ -29,7 +29,7 @@ def test_the_envelope_is_as_strict_as_the_worst_camera_at_every_rate():
 
 def test_a_site_fit_never_loosens_the_thresholds_in_force():
     earlier = {"print": Tail(0.3, 0.05), "print+veins": Tail(0.2, 0.05)}
-    result = strictest([Fit("print", "full", 1000, Tail(0.1, 0.02))], earlier)
+    result = strictest([("print", Tail(0.1, 0.02)), *earlier.items()])
     for kind, tail in earlier.items():
         assert result[kind].score_at(1e-5) == pytest.approx(tail.score_at(1e-5))
 

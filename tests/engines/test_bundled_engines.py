@@ -24,7 +24,7 @@ from palm_edge.runtime.simulated import SimulatedHand, SimulatedRig
 MODELS = sorted(path.parent.name for path in BUNDLED.glob("*/model.json"))
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", ["bpfnet", "bpfnet-0.1"])  # Each lpcanet's graphs are among these.
 def test_tensorrt_rtx_builds_every_precision(model, tmp_path):
     pytest.importorskip("tensorrt_rtx")
     program = Path(sys.executable).with_name("export-engine")

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 import torch
 
+from palm_edge.export.onnx_model import model_id
 from palm_edge.models.checkpoint import Checkpoint, CheckpointError
 from palm_edge.models.fnet import CrossModalSelection
 from palm_edge.models.lpcanet import ChannelAttention, LPCANet, LpcaSizes
@@ -35,6 +38,22 @@ def test_a_checkpoint_comes_back_whole(tmp_path):
     loaded = Checkpoint.load(tmp_path / "weights.safetensors")
     assert loaded.own_rig
     torch.testing.assert_close(loaded.parts.state_dict(), saved.parts.state_dict(), rtol=1e-3, atol=1e-7)
+
+
+def test_a_checkpoint_of_format_1_computes_what_its_release_did():
+    """Release 0.1.0 wrote this file, of tiny random networks, and gave this id and these sums."""
+    checkpoint = Checkpoint.load(Path(__file__).with_name("released") / "checkpoint-1.safetensors")
+    assert model_id(checkpoint) == "19479cb5ccf6f99b"
+    window = (torch.arange(160 * 160) ** 2 % 251).reshape(1, 1, 160, 160).byte()
+    look = window, torch.tensor([[80.0, 80, 110, 20]])
+    pair = (*look, *look, torch.ones(1, 1))
+    for part, inputs, sums in (
+        ("refiner", look, [0.0998, 1.0, 0.0515]),
+        ("embedder", pair, [18.0917, 10.3661, 20.0208]),
+        ("small", pair, [19.6121, 8.9783, 14.3702]),
+    ):
+        found = [output.abs().sum().item() for output in checkpoint.parts[part](*inputs)]
+        assert found == pytest.approx(sums, abs=2e-3)
 
 
 def test_a_pickle_is_refused(tmp_path):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from palm_edge.runtime.geometry import Box, stretch_matrix, wrap_degrees
+from palm_edge.runtime.geometry import CORNERS, VALLEYS, Box, Pose, mapped, stretch_matrix, wrap_degrees
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60)
 boxes = st.builds(Box, st.floats(-50, 500), st.floats(-50, 500), st.floats(5, 300), st.floats(-180, 179))
@@ -47,3 +47,17 @@ def test_a_stretch_keeps_areas_and_its_negative_undoes_it(along, diagonal):
 
 def test_angles_wrap_to_the_half_turn():
     assert [wrap_degrees(angle) for angle in (190, -190, 720, 180)] == [-170, 170, 0, -180]
+
+
+@seeded
+@given(boxes, st.complex_numbers(max_magnitude=0.6))
+def test_a_pose_comes_back_from_its_corners(box, stretch):
+    pose = Pose(box, stretch)
+    assert Pose.through(pose.place(CORNERS)).matrix() == pytest.approx(pose.matrix(), abs=1e-6)
+    assert mapped(pose.matrix(), CORNERS) == pytest.approx(pose.place(CORNERS), abs=1e-6)
+
+
+@seeded
+@given(boxes)
+def test_a_box_comes_back_from_its_valleys(box):
+    assert Box.below(*Pose(box).place(VALLEYS)).axes() == pytest.approx(box.axes(), abs=1e-6)

@@ -2,17 +2,18 @@ import cv2
 import numpy as np
 import pytest
 
-from palm_edge.runtime.geometry import Box
+from palm_edge.runtime.geometry import CORNERS, VALLEYS, Box, Pose, mapped
 from palm_edge.runtime.recognition.windows import to_grey
 from palm_edge.runtime.simulated import SimulatedHand, SimulatedRig
-from palm_edge.training.registration import Shot
-from palm_edge.training.silhouette import box_from_outline, hand_mask
-from palm_edge.training.valleys import DROP_PER_SIDE, SIDE_PER_VALLEY_GAP, box_from_valleys
+from palm_edge.training.labels.landmarks import PALM_JOINTS, USUAL_PLACES, pose_of
+from palm_edge.training.labels.registration import Shot
+from palm_edge.training.labels.silhouette import box_from_outline, hand_mask
+from palm_edge.training.labels.valleys import box_from_valleys
 
 
 def drawn_hand(box, background):
     """A slab with four fingers whose outer valleys lie where `box` says, and rough landmarks."""
-    gap, top = 1 / SIDE_PER_VALLEY_GAP, -DROP_PER_SIDE
+    gap, top = 2 * VALLEYS[1].real, VALLEYS[1].imag
     picture, landmarks = np.full((600, 600, 3), background, np.uint8), np.zeros((21, 2))
 
     def slab(left, upper, right, lower):
@@ -41,5 +42,12 @@ def test_registration_finds_the_same_skin_and_no_other():
     reference = Shot(to_grey(rig.shoot(SimulatedHand(1), first, 1).rgb), first)
     same, other = (to_grey(rig.shoot(SimulatedHand(person), second, 2).rgb) for person in (1, 2))
     rough = second.moved(0.08, -0.06, 0.1, 7)
-    assert Shot(same, rough).locate(reference).overlap(second) > 0.92
+    assert Pose.through(mapped(Shot(same, rough).locate(reference), CORNERS)).box.overlap(second) > 0.95
     assert Shot(other, rough).locate(reference) is None
+
+
+@pytest.mark.parametrize("thumb_side", [1, -1])
+def test_landmarks_give_either_hand_its_pose(thumb_side):
+    pose, landmarks = Pose(Box(300, 200, 90, 115), 0.2 - 0.1j), np.zeros(21, complex)
+    landmarks[PALM_JOINTS] = pose.place(thumb_side * USUAL_PLACES.real + 1j * USUAL_PLACES.imag)
+    assert pose_of(landmarks).matrix() == pytest.approx(pose.matrix())

@@ -27,30 +27,34 @@ def calibrate_threshold(
         int, typer.Option(min=3000, max=10_000_000, help="Impostor pairs of each set.")
     ] = 90_000,
 ) -> None:
-    """Fit the thresholds to your own palms and cameras."""
+    """Fit the thresholds, and a new model's gates, to your own palms and cameras."""
     from ....calib.datasets import read_dataset
-    from ....calib.thresholds import fit_data_set, strictest
+    from ....calib.model_fit import fit_model
+    from ....calib.thresholds import Fit
     from ....runtime.model.copy import check_destination, copy_model, default_folder
-    from ....runtime.model.files import write_facts
+    from ....runtime.model.files import ModelFiles, write_facts
     from ....runtime.model.thresholds import DEFAULT_FALSE_MATCH_RATE as RATE
-    from ....runtime.recognition.recognizer import Recognizer
+    from ....runtime.model.thresholds import strictest
     from ....runtime.rig import RigCalibration
 
-    data_sets = {path: read_dataset(path) for path in data}
-    with Recognizer(model, backend="cpu", rig=RigCalibration.load(rig) if rig else None) as recognizer:
-        recognizer.files.require_trained()
-        out = out or default_folder(model, recognizer.files)
-        check_destination(recognizer.files, out)
-        fits = []
-        for path, samples in data_sets.items():
-            print(f"{path}: thresholds at a false-match rate of {RATE:g}")
-            for fit in fit_data_set(recognizer, samples, pairs):
-                fits.append(fit)
-                print(
-                    f"  {fit.kind:<26}{fit.condition:<24}{fit.tail.score_at(RATE):.3f}  {fit.pairs:>9,} pairs"
-                )
-    files = copy_model(recognizer.files, out, keep_ranges=True)
-    files = replace(files, thresholds=strictest(fits, {} if afresh else files.thresholds))
+    def report(path: Path, fit: Fit) -> None:
+        print(
+            f"{path}  {fit.kind:<26}{fit.condition:<20}{fit.tail.score_at(RATE):.3f}  {fit.pairs:>9,} pairs"
+        )
+
+    data_sets, files = {path: read_dataset(path) for path in data}, ModelFiles.find(model)
+    files.require_trained()
+    out = out or default_folder(model, files)
+    check_destination(files, out)
+    print(f"Thresholds at a false-match rate of {RATE:g}")
+    calibration = RigCalibration.load(rig) if rig else None
+    fitted = fit_model(files, data_sets, pairs, afresh=afresh, rig=calibration, report=report)
+    files = copy_model(files, out, keep_ranges=True)
+    if files.thresholds and not afresh:
+        fitted = replace(
+            fitted, thresholds=strictest([*files.thresholds.items(), *fitted.thresholds.items()])
+        )
+    files = replace(files, spec=fitted.spec, thresholds=fitted.thresholds)
     write_facts(files)
     print("In force:")
     for kind, tail in files.thresholds.items():

@@ -16,11 +16,16 @@ app = typer.Typer()
 @app.command("check")
 @with_gallery
 def check(settings: Settings) -> None:
-    """Authenticate everything that is stored."""
+    """Authenticate everything that is stored, and the models that its palms need."""
     from ....runtime.gallery import transfer
+    from ....runtime.gallery.models import bundled_model
+    from ....runtime.model.files import ModelFiles
 
     with open_gallery(settings, allow_backup=True) as gallery:
         index = transfer.check(gallery)
+        for model_id in index.palms_by_model:
+            if model_id in index.head.snapshots or bundled_model(model_id):
+                ModelFiles.find(gallery.model(model_id)).verify()
         log_warnings(gallery)
     models = ", ".join(index.palms_by_model) or "none yet"
     print(f"{gallery.location} is intact. Palms: {len(index)}. Model: {models}.")

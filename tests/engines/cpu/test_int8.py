@@ -28,19 +28,19 @@ GRAPHS = ModelFiles.find("bpfnet").graphs
 
 
 @pytest.fixture
-def refiner(tmp_path, monkeypatch):
+def aligner(tmp_path, monkeypatch):
     """A copy to spoil, with an empty cache."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    for path in GRAPHS["refiner"].parent.glob("refiner.*"):
+    for path in GRAPHS["aligner"].parent.glob("aligner.*"):
         shutil.copy(path, tmp_path)
-    return tmp_path / "refiner.onnx"
+    return tmp_path / "aligner.onnx"
 
 
 @pytest.mark.parametrize("name", GRAPHS)
 def test_bundled_graphs_run_in_integers_by_default(name):
     model = int8_for_cpu(GRAPHS[name])
     operators = Counter(node.op_type for node in model.graph.node)
-    assert operators["QLinearConv"] >= 10 and not operators["GridSample"]
+    assert operators["QLinearConv"] >= (7 if name == "detector" else 10) and not operators["GridSample"]
     engine = load_engine(GRAPHS[name], backend="cpu")
     assert engine.precision == "int8"
     assert max(check_parity(engine, GRAPHS[name]).values()) > 0
@@ -74,39 +74,39 @@ def test_opencv_cuts_as_the_standard_form_does(standard_cut, x, y, size, angle):
     assert found == pytest.approx(standard_cut.run(inputs)["roi"], abs=255 / 32)
 
 
-def test_a_later_start_builds_nothing(refiner):
-    load_engine(refiner, backend="cpu")
-    probes_path(refiner).unlink()
+def test_a_later_start_builds_nothing(aligner):
+    load_engine(aligner, backend="cpu")
+    probes_path(aligner).unlink()
     program = (
         "import sys, pathlib; from palm_edge.engines.load import load_engine;"
         "print(load_engine(pathlib.Path(sys.argv[1]), backend='cpu').precision, 'onnx' in sys.modules)"
     )
-    assert subprocess.check_output([sys.executable, "-c", program, refiner], text=True) == "int8 False\n"
+    assert subprocess.check_output([sys.executable, "-c", program, aligner], text=True) == "int8 False\n"
 
 
 @pytest.mark.parametrize("keep", [0, 1000])
-def test_a_truncated_engine_is_made_again(refiner, keep):
-    probe = load_probes(refiner)[0]
-    expected = load_engine(refiner, backend="cpu").run(probe)["correction"]
+def test_a_truncated_engine_is_made_again(aligner, keep):
+    probe = load_probes(aligner)[0]
+    expected = load_engine(aligner, backend="cpu").run(probe)["points"]
     (cached,) = cache_folder().glob("*.onnx")
     whole = cached.read_bytes()
     cached.write_bytes(whole[:keep])
-    assert np.array_equal(load_engine(refiner, backend="cpu").run(probe)["correction"], expected)
+    assert np.array_equal(load_engine(aligner, backend="cpu").run(probe)["points"], expected)
     assert cached.read_bytes() == whole
 
 
-def test_it_runs_with_no_cache_to_write_to(refiner, tmp_path):
+def test_it_runs_with_no_cache_to_write_to(aligner, tmp_path):
     (tmp_path / "cache").write_text("a file where the folder should be")
-    assert load_engine(refiner, backend="cpu").precision == "int8"
+    assert load_engine(aligner, backend="cpu").precision == "int8"
 
 
-def test_ranges_that_fail_the_gate_are_refused_or_step_down_aloud(refiner, caplog):
-    load_engine(refiner, backend="cpu")
-    ranges = Ranges.load(refiner)
-    replace(ranges, peaks={name: 300 * peak for name, peak in ranges.peaks.items()}).save(refiner)
+def test_ranges_that_fail_the_gate_are_refused_or_step_down_aloud(aligner, caplog):
+    load_engine(aligner, backend="cpu")
+    ranges = Ranges.load(aligner)
+    replace(ranges, peaks={name: 300 * peak for name, peak in ranges.peaks.items()}).save(aligner)
     with pytest.raises(PalmEdgeError, match="fails the parity gate"):
-        load_engine(refiner, precision="int8", backend="cpu")
-    assert load_engine(refiner, backend="cpu").precision == "fp32"
-    assert "Using fp32 for the refiner" in caplog.text
+        load_engine(aligner, precision="int8", backend="cpu")
+    assert load_engine(aligner, backend="cpu").precision == "fp32"
+    assert "Using fp32 for the aligner" in caplog.text
     (record,) = cache_folder().glob("*.json")
-    assert json.loads(record.read_text())["parity"]["correction"] < 0.05
+    assert json.loads(record.read_text())["parity"]["points"] < 0.08

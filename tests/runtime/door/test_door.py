@@ -65,7 +65,7 @@ def test_a_smear_on_the_way_in_or_out_is_no_presentation(matcher):
 def test_a_palm_is_followed_but_the_frame_is_searched_again_now_and_then(matcher, monkeypatch):
     read, searched = matcher.recognizer.read, []
 
-    def spy(bgr, ir, follow):
+    def spy(bgr, ir, follow, follow_ir=None):
         searched.append(follow is None)
         return read(bgr, ir)
 
@@ -170,7 +170,7 @@ def far_when_poor(matcher, monkeypatch):
     """Frames of quality 1 show a palm that is too small to decide on."""
     read = matcher.recognizer.read
 
-    def with_small_palms(bgr, ir, follow):
+    def with_small_palms(bgr, ir, follow, follow_ir=None):
         reading = read(bgr, ir)
         if reading.quality != 0.01:
             return reading

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from palm_edge.runtime import PalmEdgeError, Template
+from palm_edge.runtime.model.spec import Score
 from palm_edge.runtime.recognition.line_codes import BLOCK, REACH, SIDE, agreement, block_scores, pack, unpack
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25)
@@ -39,14 +40,14 @@ def test_a_misaligned_code_still_agrees(turn, zoom, shift):
     code = np.sign(random_code(0))
     matrix = cv2.getRotationMatrix2D((11.5, 11.5), turn, zoom) + np.array([0, 0, shift])
     moved = np.stack([cv2.warpAffine(plane, matrix, (SIDE, SIDE)) for plane in code])
-    assert agreement(pack(code, ALL), pack(moved, ALL)) > 2 * agreement(
-        pack(code, ALL), pack(random_code(1), ALL)
+    assert agreement(pack(code, ALL), pack(moved, ALL), Score()) > 2 * agreement(
+        pack(code, ALL), pack(random_code(1), ALL), Score()
     )
 
 
 def test_empty_codes_do_not_agree():
     empty = pack(random_code(0), ~ALL)
-    assert agreement(empty, empty) == 0
+    assert agreement(empty, empty, Score()) == 0
 
 
 @seeded

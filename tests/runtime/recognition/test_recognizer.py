@@ -115,7 +115,7 @@ def test_a_calibration_undoes_a_mirrored_and_turned_camera(enrolled):
         (None, None, Problem.NO_PALM),
         (USUAL, lambda frame: cv2.resize(frame, (44, 33), interpolation=cv2.INTER_AREA), Problem.TOO_FAR),
         (Box(600, 384, 620, -90), None, Problem.TOO_CLOSE),
-        (Box(500, 762, 260, 0), None, Problem.CUT_OFF),
+        (Box(500, 785, 260, 0), None, Problem.CUT_OFF),
         (USUAL, lambda frame: cv2.GaussianBlur(frame, (0, 0), 9), Problem.BLURRED),
         (USUAL, lambda frame: frame // 24, Problem.TOO_DARK),
         (USUAL, lambda frame: cv2.convertScaleAbs(frame, alpha=2.6), Problem.TOO_BRIGHT),
@@ -190,3 +190,20 @@ def test_the_runtime_imports_no_pytorch():
         "import sys; from palm_edge.runtime import Recognizer; Recognizer(); sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_a_still_depends_on_nothing_before_it(recognizer):
+    first, other = shoot(), shoot(2, Box(300, 300, 150, 100), rig=SimulatedRig(disparity=(-0.4, 0.2)))
+    templates = [recognizer.embed(pair.rgb, pair.ir).to_bytes() for pair in (first, other, first)]
+    assert templates[0] == templates[2]
+
+
+def test_a_second_colour_picture_gives_no_template(recognizer):
+    for seed in range(4):
+        later = shoot(box=USUAL.moved(0.2, 0.1, 0.05 * seed, 9 * seed), seed=seed + 1).rgb
+        assert recognizer.read(shoot().rgb, to_grey(later)).problem is Problem.IR_IS_COPY
+
+
+def test_lines_lost_to_dim_light_are_not_called_blur(recognizer):
+    problems = {recognizer.read(shoot().rgb // divisor).problem for divisor in (6, 9, 12, 16, 20, 24)}
+    assert problems - {None} == {Problem.TOO_DARK}

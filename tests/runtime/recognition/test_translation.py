@@ -1,33 +1,37 @@
-import cmath
-
 import numpy as np
 import pytest
 
-from palm_edge.runtime.geometry import Box
+from palm_edge.runtime.geometry import Box, Pose
 from palm_edge.runtime.recognition.detection import Hand
 from palm_edge.runtime.recognition.translation import Translator
 from palm_edge.runtime.recognition.windows import Pyramid
 
-
-class KnowingFinder:
-    """Finds the box that it is told, and keeps each guess."""
-
-    def find(self, frame, near, settled):
-        self.guess = near
-        return self.truth and Hand(self.truth)
+BOX, RGB_SHAPE = Box(612, 384, 200, 30), (768, 1024, 3)
 
 
-@pytest.mark.parametrize("gain", [1, 0.6, cmath.rect(0.5, np.pi / 2)])
-def test_earlier_pairs_say_where_to_look_at_any_distance(gain):
-    finder, ir, rng = KnowingFinder(), Pyramid(np.zeros((480, 640), np.uint8)), np.random.default_rng(0)
-    translator = Translator(finder, None, own_rig=False)
-    for pair in range(4):
-        box = Box(*rng.uniform((300, 200, 100, -180), (700, 500, 400, 180)))
-        centre = 320 + 240j + gain * (box.centre - (512 + 384j) + 0.3 * box.size)
-        finder.truth = Box.spanning(centre, gain * box.across)
-        translator.find(Hand(box), (768, 1024, 3), ir)
-        assert finder.guess.overlap(finder.truth) > 0.999 if pair else finder.guess is None
-    finder.truth = None
-    assert translator.find(Hand(box), (768, 1024, 3), ir) is None
-    translator.find(Hand(box), (768, 1024, 3), ir)
-    assert finder.guess is None
+class Guesses:
+    """A finder that answers with where it was told to look."""
+
+    def find(self, frame, near, any_kind):
+        return near
+
+    confirm = find
+
+
+def guess(ir_shape, near=None, own_rig=False):
+    hand = Hand(Pose(BOX), BOX, disparity=0.25j)
+    return Translator(Guesses(), None, own_rig).find(
+        hand, RGB_SHAPE, Pyramid(np.zeros(ir_shape, np.uint8)), near
+    )
+
+
+def test_a_still_is_first_sought_where_a_camera_alongside_would_see_it():
+    assert guess((384, 512)).overlap(Box(306, 192, 100, 30)) == pytest.approx(1, abs=1e-3)
+
+
+def test_a_video_is_sought_where_the_palm_last_was():
+    assert guess((384, 512), near=Box(9, 9, 50, 0)) == Box(9, 9, 50, 0)
+
+
+def test_a_model_of_this_rig_shifts_the_box_by_its_disparity():
+    assert guess((768, 1024), own_rig=True).centre == pytest.approx(612 + 434j)

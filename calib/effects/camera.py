@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ..runtime.geometry import Floats
+from ...runtime.geometry import Floats
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -47,3 +47,16 @@ def capture(rng: Generator, image: Floats, noise: float, pixels: float = 1.0) ->
         encoded = cv2.imencode(".jpg", stored, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(65, 96))])[1]
         stored = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE), np.uint8)
     return cast(Floats, cv2.resize(stored.astype(np.float32), (width, height)))
+
+
+def shadow(rng: Generator, image: Floats) -> Floats:
+    """Cast by something nearby: its edge may be straight or curved, crisp or soft."""
+    height, width = image.shape
+    ramp = rng.normal(0, 1.5, 2) @ np.mgrid[-1:1:6j, -1:1:6j].transpose(1, 0, 2) + rng.normal(0, 0.5)
+    coarse = (ramp + rng.normal(0, log_uniform(rng, 0.01, 0.8), ramp.shape)).astype(np.float32)
+    beyond = cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC) * log_uniform(rng, 2, 20)
+    return cast(Floats, image * (1 - rng.uniform(0.1, 0.35) * (1 + np.tanh(beyond))))
+
+
+def tone_curve(rng: Generator, image: Floats) -> Floats:
+    return cast(Floats, 150 * cv2.pow(np.maximum(image, 0) / 150, log_uniform(rng, 0.55, 1.6)))

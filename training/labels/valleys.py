@@ -6,14 +6,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..runtime.geometry import Box, Image
-from ..runtime.recognition.detection import DROP_PER_SIDE
-from ..runtime.recognition.windows import upright
+from ...runtime.geometry import Box, Image
+from ...runtime.recognition.windows import upright
 
 Points = NDArray[np.float64]
 
-# The published box hangs from the finger bases. This and DROP_PER_SIDE place it from the valleys instead.
-SIDE_PER_VALLEY_GAP = 1.3
 # Base joints of the fingers on either side of each valley, in the usual 21-point hand model.
 OUTER_GAPS = ((5, 9), (13, 17))
 PATCH_SIDE = 64
@@ -45,8 +42,5 @@ def box_from_valleys(bgr: Image, landmarks: Points, rough: Box) -> Box | None:
     first, second = (find_valley(bgr, landmarks, bases, rough.size) for bases in OUTER_GAPS)
     if first is None or second is None:
         return None
-    across = (second - first) * np.sign((second - first) @ rough.axes()[:, 0])
-    x, y = (first + second) / 2
-    size, angle = SIDE_PER_VALLEY_GAP * math.hypot(*across), math.degrees(math.atan2(across[1], across[0]))
-    box = Box(x, y, size, angle).moved(0, DROP_PER_SIDE)
+    box = Box.below(*sorted((complex(*first), complex(*second)), key=lambda at: (at / rough.across).real))
     return box if box.overlap(rough) > 0.45 else None

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from ..runtime.geometry import Box, Image
+from ...runtime.geometry import Box, Image
 
 
 def hand_mask(bgr: Image) -> Image:

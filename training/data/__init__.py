@@ -1,0 +1,1 @@
+"""What the networks learn from: hands in scenes and palm crops, as poor cameras would show them."""

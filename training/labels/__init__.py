@@ -1,0 +1,1 @@
+"""Model-made labels for training frames: boxes, crop corners and masks."""

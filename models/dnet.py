@@ -58,7 +58,7 @@ class DNet(nn.Module):
         height, width = frame.shape[2:]
         fine = frame.float()
         # Rows first, as a sum: on one channel that is several times faster than pooling both ways.
-        rows = fine.unflatten(2, (-1, SHRINK)).mean(3)
+        rows = torch.unflatten(fine, 2, (-1, SHRINK)).mean(3)
         coarse = functional.avg_pool2d(rows, (1, SHRINK))
         # Both copies on one canvas take a single pass.
         maps = self.maps(torch.cat([fine, functional.pad(coarse, (0, width - coarse.shape[3]))], 2))

@@ -112,7 +112,8 @@ class SkinJudgement:
         self, view: PalmView, metrics: Metrics, palm_score: float, gates: Gates
     ) -> Problem | None:
         if np.count_nonzero(self.bare & view.seen) < (1 - gates.max_covered) * self.bare.size:
-            return Problem.COVERED if self.covered > 1 - view.seen_share else Problem.CUT_OFF
+            # What is reflected in from beyond the frame's edge looks like a mark.
+            return Problem.COVERED if view.seen_share > 0.85 else Problem.CUT_OFF
         if self.texture < gates.min_texture:
             # A sharp and well-lit picture with no lines is of something that has none.
             problem = metrics.why_unreadable(view.size, gates)

@@ -46,7 +46,7 @@ class Reader:
         if hand is None:
             return Inspection(Reading(problem=Problem.NO_PALM))
         lines = palm_view(frame, hand.pose, self.layout)
-        problem = hand.problem or quality.placement_problem(lines, frame.image.shape, self.gates)
+        problem = quality.placement_problem(lines, frame.image.shape, self.gates) or hand.problem
         clock.lap("crop")
         ir_hand = veins = None
         if ir and not problem:

@@ -108,7 +108,7 @@ class SceneComposer:
         for _ in range(rng.integers(5)):
             corners = rng.uniform(-0.2, 1.2, (4, 2)) * shape[::-1]
             cv2.fillConvexPoly(picture, corners.astype(np.int32), rng.uniform(0, 255))
-        return cast(Floats, picture)
+        return picture
 
     def compose(
         self,

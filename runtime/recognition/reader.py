@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from ..geometry import Box, Floats, Image
+from ..geometry import Box, Floats, Image, Pose
 from ..latency import Stopwatch
 from ..model.files import ModelFiles
 from ..rig import RigCalibration
 from . import line_codes, quality
 from .detection import Finder, Hand
-from .embedding import PalmView, crop_view, embedder_inputs, palm_view
+from .embedding import PalmView, cells_inside, crop_view, embedder_inputs, palm_view
 from .graphs import Graphs
 from .one_pass import OnePassFinder
 from .problems import Problem
@@ -47,6 +47,10 @@ class Reader:
             return Inspection(Reading(problem=Problem.NO_PALM))
         lines = palm_view(frame, hand.pose, self.layout)
         problem = quality.placement_problem(lines, frame.image.shape, self.gates) or hand.problem
+        # The aligner squeezes a half-seen palm into the frame. Its outline hangs from the fingers, and stays.
+        if not problem or problem is hand.problem:
+            seen = cells_inside(frame.image.shape, Pose(hand.outline))
+            problem = Problem.CUT_OFF if seen.sum() < self.gates.min_seen * seen.size else problem
         clock.lap("crop")
         ir_hand = veins = None
         if ir and not problem:

@@ -115,7 +115,7 @@ def test_a_calibration_undoes_a_mirrored_and_turned_camera(enrolled):
         (None, None, Problem.NO_PALM),
         (USUAL, lambda frame: cv2.resize(frame, (44, 33), interpolation=cv2.INTER_AREA), Problem.TOO_FAR),
         (Box(600, 384, 620, -90), None, Problem.TOO_CLOSE),
-        (Box(500, 785, 260, 0), None, Problem.CUT_OFF),
+        (Box(500, 762, 260, 0), None, Problem.CUT_OFF),
         (USUAL, lambda frame: cv2.GaussianBlur(frame, (0, 0), 9), Problem.BLURRED),
         (USUAL, lambda frame: frame // 24, Problem.TOO_DARK),
         (USUAL, lambda frame: cv2.convertScaleAbs(frame, alpha=2.6), Problem.TOO_BRIGHT),
